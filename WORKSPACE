@@ -1,0 +1,5 @@
+workspace(name = "edgefold")
+
+load("//tools/bazel:deps.bzl", "edgefold_deps")
+
+edgefold_deps()

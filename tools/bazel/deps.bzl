@@ -1,0 +1,43 @@
+"""edgefold's external dependencies."""
+
+load(":installed_library.bzl", "installed_library")
+load(":python_headers.bzl", "python_headers")
+
+def _declare(rule, name, **kwargs):
+    if not native.existing_rule(name):
+        rule(name = name, **kwargs)
+
+# buildifier: disable=unnamed-macro
+def edgefold_deps():
+    """Declares each repository that the workspace has not declared itself.
+
+    A repository is looked for only when a target needs it.
+    """
+    _declare(installed_library, "dlpack", headers = ["dlpack"])
+    _declare(
+        installed_library,
+        "eigen",
+        headers = ["Eigen", "unsupported"],
+        include_dir = "include/eigen3",
+        linkopts = ["-pthread"],
+    )
+    _declare(
+        installed_library,
+        "gtest",
+        headers = ["gtest", "gmock"],
+        libraries = ["gmock_main", "gmock", "gtest"],
+    )
+    _declare(
+        installed_library,
+        "highway",
+        defines = ["HWY_SHARED_DEFINE"],
+        headers = ["hwy"],
+        libraries = ["hwy"],
+    )
+    _declare(
+        installed_library,
+        "pybind11",
+        headers = ["pybind11"],
+        deps = ["@python"],
+    )
+    _declare(python_headers, "python")

@@ -1,0 +1,3 @@
+"""Stand-in: Bazel loads this in every workspace, and edgefold has no Java."""
+
+JDK_BUILD_TEMPLATE = ""
