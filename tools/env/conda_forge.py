@@ -9,9 +9,14 @@ from pathlib import Path
 import rattler
 
 
-def read_specs(path: Path) -> list[str]:
+def read_specs(path: Path) -> list[rattler.MatchSpec]:
     lines = (line.strip() for line in path.read_text().splitlines())
-    return [line for line in lines if line and not line.startswith("#")]
+    # Strict parsing refuses the form name==version=build.
+    return [
+        rattler.MatchSpec(line, strict=False)
+        for line in lines
+        if line and not line.startswith("#")
+    ]
 
 
 async def solve(path: Path) -> list[rattler.RepoDataRecord]:

@@ -6,7 +6,7 @@ shopt -s inherit_errexit
 here=$(dirname "$(readlink -f "$0")")
 source "$here/cache.sh"
 
-readonly version=0.26.0
+version=$(awk -F= '$1 == "py-rattler" { print $3 }' "$here/dev.lock")
 python=${EDGEFOLD_PYTHON:-python3}
 
 give_up() {
