@@ -22,7 +22,7 @@ install "$CONDA_PREFIX/lib/libhwy.so" "$highway"
 # conda-forge has no static Highway. Our copy gets a file name and symbol names
 # of its own, so that it and any other Highway in the process never meet.
 x86_64-conda-linux-gnu-nm --dynamic --defined-only -j "$highway" |
-  awk '/hwy/ { print $1, "edgefold" $1 }' >"$scratch/renames"
+  awk -F@ '/hwy/ { print $1, "edgefold" $1 }' >"$scratch/renames"
 patchelf --replace-needed "$(patchelf --print-soname "$highway")" \
   "${highway##*/}" "$extension"
 patchelf --set-soname "${highway##*/}" "$highway"
