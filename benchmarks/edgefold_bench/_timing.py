@@ -1,0 +1,84 @@
+"""The clock: interleaved rounds, medians, and a pilot that drops slow candidates."""
+
+import gc
+import random
+import statistics
+import time
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+from typing import TypeVar
+
+_T = TypeVar("_T")
+Calls = Mapping[str, Callable[[], object]]
+
+_MIN_ROUNDS = 5
+_MAX_ROUNDS = 200
+
+# After each of its runs, a candidate is dropped if its best time exceeds the best of all
+# by both this factor and these seconds. The bar starts high because a first run is cold,
+# and a short run is easily disturbed and cheap to repeat.
+_PILOT_BARS = ((2.0, 0.05), (1.5, 0.01), (1.25, 0.002), (1.25, 0.0))
+# Calls this long are steady enough to be ranked by two runs, and only the best two go on.
+_LONG_CALL_SECONDS = 0.03
+
+
+def timed(call: Callable[[], _T]) -> tuple[_T, float]:
+    """What `call` returns, and the seconds it took."""
+    start = time.perf_counter()
+    result = call()
+    return result, time.perf_counter() - start
+
+
+def pilot(calls: Calls, first_seconds: Mapping[str, float]) -> list[str]:
+    """The candidates that might be the fastest, given each one's first run."""
+    best = dict(first_seconds)
+    for run, (factor, margin) in enumerate(_PILOT_BARS):
+        if run > 0 and len(best) > 1:
+            best = {name: min(old, _seconds(calls[name])) for name, old in best.items()}
+        fastest = min(best.values(), default=0.0)
+        bar = max(fastest * factor, fastest + margin)
+        best = {name: seconds for name, seconds in best.items() if seconds <= bar}
+        if run > 0 and fastest > _LONG_CALL_SECONDS:
+            return sorted(best, key=best.__getitem__)[:2]
+    return list(best)
+
+
+def interleaved_medians(calls: Calls, seconds: float) -> tuple[dict[str, float], int]:
+    """Each call's median time, and the number of rounds, over about `seconds` in all.
+
+    Every round runs each call once, so that a slow spell of the machine hits them all.
+    The order is shuffled, so that none always inherits the same one's cache and heap.
+    """
+    samples: dict[str, list[float]] = {name: [] for name in calls}
+    order, rng = list(calls), random.Random(0)
+    rounds = 0
+    with _no_garbage_collection():
+        for call in calls.values():
+            call()  # warm-up
+        deadline = time.perf_counter() + seconds
+        while rounds < _MIN_ROUNDS or (
+            rounds < _MAX_ROUNDS and time.perf_counter() < deadline
+        ):
+            rng.shuffle(order)
+            for name in order:
+                samples[name].append(_seconds(calls[name]))
+            rounds += 1
+    return {name: statistics.median(times) for name, times in samples.items()}, rounds
+
+
+def _seconds(call: Callable[[], object]) -> float:
+    """Includes freeing the outputs, which is part of what allocating them costs."""
+    start = time.perf_counter()
+    call()
+    return time.perf_counter() - start
+
+
+@contextmanager
+def _no_garbage_collection() -> Iterator[None]:
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()
