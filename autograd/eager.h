@@ -1,0 +1,67 @@
+// The kernels, differentiable to any order with no framework.
+
+#ifndef EDGEFOLD_AUTOGRAD_EAGER_H_
+#define EDGEFOLD_AUTOGRAD_EAGER_H_
+
+#include <memory>
+#include <optional>
+#include <vector>
+
+#include "kernels/array.h"
+#include "kernels/context.h"
+#include "kernels/graph.h"
+#include "kernels/ops.h"
+#include "kernels/reduce.h"
+
+namespace edgefold {
+
+namespace internal {
+class EagerBackend;
+struct TapeNode;
+}  // namespace internal
+
+namespace eager {
+
+// An array and how it was computed. Copies share both. The array is not copied,
+// and must not change while a derivative may still read it.
+class Variable {
+ public:
+  // One that Grad can differentiate with respect to.
+  static Variable Parameter(Array value);
+  static Variable Constant(Array value);
+
+  const Array& value() const;
+  // Whether it is a parameter, or was computed from one.
+  bool requires_grad() const;
+
+  // Forward mode: whatever is computed from the result has a tangent too.
+  Variable WithTangent(const Variable& tangent) const;
+  std::optional<Variable> tangent() const;
+
+ private:
+  friend class internal::EagerBackend;
+
+  Variable() = default;
+
+  std::shared_ptr<const internal::TapeNode> node_;
+  std::shared_ptr<const Variable> tangent_;
+};
+
+using Operand = BasicOperand<Variable>;
+
+// As in kernels/reduce.h. Derivatives run on a copy of `context`.
+Variable BinaryReduce(Reducer reducer, Op op, const Graph& graph,
+                      const Operand& lhs, const Operand& rhs,
+                      const OutputRows& rows = {}, const Context& context = {});
+Variable CopyReduce(Reducer reducer, const Graph& graph, const Operand& data,
+                    const OutputRows& rows = {}, const Context& context = {});
+
+// The gradient of sum(output * cotangent) with respect to each of `inputs`,
+// with the cotangent held fixed. The results can be differentiated in turn.
+std::vector<Variable> Grad(const Variable& output, const Variable& cotangent,
+                           const std::vector<Variable>& inputs);
+
+}  // namespace eager
+}  // namespace edgefold
+
+#endif  // EDGEFOLD_AUTOGRAD_EAGER_H_

@@ -1,0 +1,63 @@
+#include "autograd/function.h"
+
+#include <cstddef>
+#include <variant>
+
+namespace edgefold::internal {
+namespace {
+
+// Computes nothing. A primal is its own index, and is noted when it is used.
+class UsageProbe final : public Backend {
+ public:
+  explicit UsageProbe(size_t primals) : used_(primals) {}
+
+  Value Apply(const FunctionPtr& /*function*/, const Values& inputs) override {
+    for (const Value& input : inputs) Note(input);
+    return std::monostate();
+  }
+
+  Value Add(const Value& a, const Value& b) override {
+    Note(a);
+    Note(b);
+    return std::monostate();
+  }
+
+  const std::vector<bool>& used() const { return used_; }
+
+ private:
+  void Note(const Value& value) {
+    if (const auto* index = std::any_cast<size_t>(&value)) used_[*index] = true;
+  }
+
+  std::vector<bool> used_;
+};
+
+}  // namespace
+
+std::vector<Array> Function::Forward(const Context& context, const Graph& graph,
+                                     std::span<const TensorView> inputs) const {
+  std::vector<Array> results;
+  results.reserve(outputs().size());
+  for (const ArraySpec& spec : outputs()) {
+    results.push_back(Array::Empty(FullShape(graph, spec), spec.dtype));
+  }
+  ForwardInto(context, graph, inputs,
+              std::vector<TensorView>(results.begin(), results.end()));
+  return results;
+}
+
+std::vector<bool> Function::PrimalsToSave(
+    const std::vector<bool>& wanted) const {
+  Values primals(inputs().size() + outputs().size() - 1);
+  for (size_t i = 0; i < primals.size(); ++i) primals[i] = i;
+  UsageProbe probe(primals.size());
+  Vjp(probe, primals, std::monostate(), wanted);
+  return probe.used();
+}
+
+Value Accumulate(Backend& backend, const Value& a, const Value& b) {
+  if (!a.has_value()) return b;
+  return b.has_value() ? backend.Add(a, b) : a;
+}
+
+}  // namespace edgefold::internal

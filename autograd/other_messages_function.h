@@ -1,0 +1,44 @@
+#ifndef EDGEFOLD_AUTOGRAD_OTHER_MESSAGES_FUNCTION_H_
+#define EDGEFOLD_AUTOGRAD_OTHER_MESSAGES_FUNCTION_H_
+
+#include <cstddef>
+#include <span>
+#include <vector>
+
+#include "autograd/function.h"
+#include "kernels/lazy.h"
+
+namespace edgefold::internal {
+
+// others(m, t1, ..., tk): for each edge, the product of the other messages at
+// its destination, differentiated along k tangents. That is a derivative of
+// prod, and so symmetric: each of its partials is its own transpose.
+class OtherMessagesFunction final : public Function {
+ public:
+  OtherMessagesFunction(const ArraySpec& messages, size_t tangents)
+      : specs_(tangents + 1, messages) {}
+
+  std::span<const ArraySpec> inputs() const override { return specs_; }
+  std::span<const ArraySpec> outputs() const override {
+    return inputs().first(1);
+  }
+
+  void ForwardInto(const Context& context, const Graph& graph,
+                   std::span<const TensorView> inputs,
+                   std::span<const TensorView> outputs) const override;
+  Value Jvp(Backend& backend, const Values& primals,
+            const Values& tangents) const override;
+  Values Vjp(Backend& backend, const Values& primals, const Value& cotangent,
+             const std::vector<bool>& wanted) const override;
+
+ private:
+  Value Partial(Backend& backend, size_t input, Values primals,
+                const Value& direction) const;
+
+  std::vector<ArraySpec> specs_;
+  Lazy<FunctionPtr> next_order_;
+};
+
+}  // namespace edgefold::internal
+
+#endif  // EDGEFOLD_AUTOGRAD_OTHER_MESSAGES_FUNCTION_H_

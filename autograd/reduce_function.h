@@ -1,0 +1,62 @@
+#ifndef EDGEFOLD_AUTOGRAD_REDUCE_FUNCTION_H_
+#define EDGEFOLD_AUTOGRAD_REDUCE_FUNCTION_H_
+
+#include <cstddef>
+#include <span>
+#include <vector>
+
+#include "autograd/function.h"
+#include "kernels/formula.h"
+#include "kernels/lazy.h"
+
+namespace edgefold::internal {
+
+// Binary-reduce and copy-reduce, and every derivative of them: the derivative
+// of a Formula is a Formula.
+class ReduceFunction final : public Function {
+ public:
+  explicit ReduceFunction(Formula formula);
+
+  const Formula& formula() const { return formula_; }
+  std::span<const ArraySpec> inputs() const override { return formula_.inputs; }
+  std::span<const ArraySpec> outputs() const override {
+    return formula_.outputs;
+  }
+
+  void ForwardInto(const Context& context, const Graph& graph,
+                   std::span<const TensorView> inputs,
+                   std::span<const TensorView> outputs) const override;
+  FunctionPtr WithResiduals() const override;
+  Value Jvp(Backend& backend, const Values& primals,
+            const Values& tangents) const override;
+  Values Vjp(Backend& backend, const Values& primals, const Value& cotangent,
+             const std::vector<bool>& wanted) const override;
+
+ private:
+  // The derivative with respect to one term. Both Functions take a tangent or
+  // cotangent, and then the `operands`, which index what Operands returns.
+  struct Partial {
+    std::vector<size_t> operands;
+    FunctionPtr jvp;
+    FunctionPtr vjp;
+  };
+  struct Rules {
+    std::vector<Partial> partials;
+    // For prod alone.
+    FunctionPtr messages;
+    FunctionPtr other_messages;
+  };
+
+  const Rules& rules() const;
+  Partial Differentiate(size_t term, const ArraySpec* extra) const;
+  // The primals and, for prod, the product of each edge's other messages.
+  Values Operands(Backend& backend, const Values& primals) const;
+
+  Formula formula_;
+  Lazy<FunctionPtr> with_winners_;
+  Lazy<Rules> rules_;
+};
+
+}  // namespace edgefold::internal
+
+#endif  // EDGEFOLD_AUTOGRAD_REDUCE_FUNCTION_H_

@@ -1,0 +1,21 @@
+load("//tools/bazel:rules.bzl", "pybind_extension")
+
+# edgefold._core. The package around it is in python/.
+pybind_extension(
+    name = "_core",
+    srcs = [
+        "arrays.cc",
+        "arrays.h",
+        "functions.cc",
+        "functions.h",
+        "graphs.cc",
+        "graphs.h",
+        "module.cc",
+    ],
+    deps = [
+        "//autograd:functions",
+        "//kernels",
+        "//kernels/cpu",
+        "//kernels/cpu:simd",
+    ],
+)

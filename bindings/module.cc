@@ -1,0 +1,53 @@
+#include <pybind11/pybind11.h>
+#include <pybind11/stl.h>
+
+#include <exception>
+#include <optional>
+#include <string>
+#include <utility>
+
+#include "bindings/arrays.h"
+#include "bindings/functions.h"
+#include "bindings/graphs.h"
+#include "kernels/context.h"
+#include "kernels/cpu/dispatch.h"
+#include "kernels/cpu/staging.h"
+#include "kernels/errors.h"
+#include "kernels/reduce.h"
+#include "kernels/threads.h"
+
+namespace edgefold::bindings {
+namespace {
+
+void TranslateTypeError(std::exception_ptr thrown) {
+  try {
+    if (thrown) std::rethrow_exception(std::move(thrown));
+  } catch (const TypeError& error) {
+    PyErr_SetString(PyExc_TypeError, error.what());
+  }
+}
+
+void BindRuntime(pybind11::module_& module) {
+  module.def("set_num_threads", &SetNumThreads);
+  module.def("get_num_threads", &GetNumThreads);
+  module.def("share_openmp_with", &internal::ShareOpenMpWith);
+  module.def("simd_target", &SimdTarget);
+  module.def("simd_targets", &internal::cpu::SimdTargets);
+  module.def("set_simd_target", [](const std::optional<std::string>& name) {
+    internal::cpu::ForceSimdTarget(name.value_or(""));
+  });
+  module.def("copied_bytes", &internal::cpu::StagedBytes);
+}
+
+}  // namespace
+
+// NOLINTNEXTLINE(readability-identifier-naming)
+PYBIND11_MODULE(_core, module) {
+  pybind11::register_local_exception_translator(TranslateTypeError);
+  BindArrays(module);
+  BindGraphs(module);
+  BindFunctions(module);
+  BindRuntime(module);
+}
+
+}  // namespace edgefold::bindings

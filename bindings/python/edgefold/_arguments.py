@@ -1,0 +1,63 @@
+"""Counts and ids, in whatever form a caller gives them."""
+
+import operator
+from typing import Any
+
+import numpy as np
+
+from ._plugins.numpy import backend as numpy_backend
+from ._registry import find_backend
+
+
+def as_integer(value: Any, argument: str, bits: int = 64) -> int:
+    """Checks only that C++ can hold the value; it checks the range itself."""
+    try:
+        if isinstance(value, bool):
+            raise TypeError
+        integer = operator.index(value)
+    except TypeError:
+        raise TypeError(f"{argument} must be an integer, but is {value!r}") from None
+    if integer.bit_length() >= bits:
+        raise ValueError(f"{argument} must fit in {bits} bits, but is {integer}")
+    return integer
+
+
+def check_name(value: Any, argument: str) -> None:
+    if not isinstance(value, str):
+        raise TypeError(f"{argument} must be a string, but is {value!r}")
+
+
+def export_ids(ids: Any, argument: str) -> object:
+    """Integers of any framework, or a list of them, by DLPack."""
+    backend = find_backend(ids)
+    if backend is None:
+        if hasattr(ids, "__dlpack__") and not hasattr(ids, "__array__"):
+            return ids.__dlpack__()
+        backend, ids = numpy_backend, _as_numpy(ids, argument)
+    shape, dtype = backend.describe(ids, argument)
+    if shape == (0,):  # An empty list has no type, and NumPy guesses float64.
+        return numpy_backend.export(np.empty(0, np.int64))
+    if not dtype.startswith(("int", "uint")):
+        raise TypeError(
+            f"{argument} must hold integers, but is {dtype}; convert it to int64 first"
+        )
+    return backend.export(ids)
+
+
+def export_optional_ids(ids: Any, argument: str) -> object:
+    return None if ids is None else export_ids(ids, argument)
+
+
+def _as_numpy(ids: Any, argument: str) -> Any:
+    try:
+        array = np.asarray(ids)
+    except ValueError as error:
+        raise ValueError(
+            f"{argument} must be a 1-D list of integers: {error}"
+        ) from None
+    if array.dtype.kind in "fO" and array.ndim == 1:
+        # NumPy gives these types to lists of integers that are too large for it.
+        for i, value in enumerate(ids):
+            if isinstance(value, int):
+                as_integer(value, f"{argument}[{i}]")
+    return array

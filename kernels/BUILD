@@ -1,0 +1,121 @@
+load("//tools/bazel:rules.bzl", "edgefold_cc_library")
+
+package(default_visibility = [":internal_users"])
+
+package_group(
+    name = "internal_users",
+    packages = [
+        "//autograd/...",
+        "//bindings/...",
+        "//kernels/...",
+        "//tests/...",
+    ],
+)
+
+# BinaryReduce and CopyReduce, with the graphs and arrays that they take.
+edgefold_cc_library(
+    name = "kernels",
+    srcs = [
+        "launch.cc",
+        "reduce.cc",
+    ],
+    hdrs = [
+        "launch.h",
+        "reduce.h",
+    ],
+    visibility = ["//visibility:public"],
+    deps = [
+        ":formula",
+        "//kernels/cpu",
+    ],
+)
+
+# Eigen matrices as features, and Eigen sparse matrices as graphs.
+edgefold_cc_library(
+    name = "eigen",
+    hdrs = ["eigen.h"],
+    visibility = ["//visibility:public"],
+    deps = [
+        ":kernels",
+        "@eigen",
+    ],
+)
+
+edgefold_cc_library(
+    name = "formula",
+    srcs = [
+        "array_spec.cc",
+        "formula.cc",
+        "maps.cc",
+    ],
+    hdrs = [
+        "array_spec.h",
+        "formula.h",
+        "maps.h",
+    ],
+    deps = [":graph"],
+)
+
+edgefold_cc_library(
+    name = "graph",
+    srcs = [
+        "csr.cc",
+        "graph.cc",
+        "indices.cc",
+        "ops.cc",
+        "relabel.cc",
+        "topology.cc",
+    ],
+    hdrs = [
+        "csr.h",
+        "graph.h",
+        "indices.h",
+        "lazy.h",
+        "ops.h",
+        "relabel.h",
+        "topology.h",
+    ],
+    deps = [":tensor"],
+)
+
+edgefold_cc_library(
+    name = "tensor",
+    srcs = [
+        "array.cc",
+        "dtype.cc",
+        "strided.cc",
+        "tensor.cc",
+    ],
+    hdrs = [
+        "array.h",
+        "dtype.h",
+        "element_types.h",
+        "strided.h",
+        "tensor.h",
+    ],
+    deps = [
+        ":runtime",
+        "@dlpack",
+        "@highway",
+    ],
+)
+
+edgefold_cc_library(
+    name = "runtime",
+    srcs = [
+        "context.cc",
+        "memory.cc",
+        "threads.cc",
+    ],
+    hdrs = [
+        "context.h",
+        "errors.h",
+        "memory.h",
+        "threads.h",
+    ],
+    linkopts = [
+        "-ldl",
+        "-pthread",
+    ],
+    deps = ["@eigen"],
+)

@@ -1,0 +1,72 @@
+#include "kernels/array.h"
+
+#include "kernels/errors.h"
+#include "kernels/memory.h"
+
+namespace edgefold {
+namespace {
+
+template <class Managed>
+std::shared_ptr<const void> Own(Managed* tensor) {
+  if (tensor == nullptr) internal::Fail("the DLPack tensor is null");
+  return std::shared_ptr<Managed>(tensor, [](Managed* owned) {
+    if (owned->deleter != nullptr) owned->deleter(owned);
+  });
+}
+
+template <class Managed>
+Managed* Export(const Array& array) {
+  struct Holder {
+    Array array;
+    Managed managed{};
+  };
+  auto* holder = new Holder{array};
+  const Array& held = holder->array;
+  holder->managed.dl_tensor = {
+      .data = held.data(),
+      .device = held.device(),
+      .ndim = static_cast<int32_t>(held.ndim()),
+      .dtype = {held.dtype().code, held.dtype().bits, 1},
+      .shape = const_cast<int64_t*>(held.shape().data()),
+      .strides = const_cast<int64_t*>(held.strides().data()),
+      .byte_offset = 0};
+  holder->managed.manager_ctx = holder;
+  holder->managed.deleter = [](Managed* managed) {
+    delete static_cast<Holder*>(managed->manager_ctx);
+  };
+  return &holder->managed;
+}
+
+}  // namespace
+
+Array Array::Empty(Shape shape, DType dtype) {
+  const std::shared_ptr<std::byte[]> memory =
+      internal::AllocateBytes(internal::NumElements(shape), dtype.size());
+  return {TensorView(memory.get(), dtype, std::move(shape)), memory};
+}
+
+Array Array::FromDLPack(DLManagedTensorVersioned* tensor) {
+  std::shared_ptr<const void> owner = Own(tensor);
+  return {*tensor, std::move(owner)};
+}
+
+Array Array::FromDLPack(DLManagedTensor* tensor) {
+  std::shared_ptr<const void> owner = Own(tensor);
+  return {tensor->dl_tensor, std::move(owner)};
+}
+
+DLManagedTensorVersioned* Array::ToDLPack() const {
+  auto* managed = Export<DLManagedTensorVersioned>(*this);
+  managed->version = {DLPACK_MAJOR_VERSION, DLPACK_MINOR_VERSION};
+  managed->flags = read_only() ? DLPACK_FLAG_BITMASK_READ_ONLY : 0;
+  return managed;
+}
+
+DLManagedTensor* Array::ToLegacyDLPack() const {
+  if (read_only()) {
+    internal::Fail("a read-only array needs DLPack version 1 or later");
+  }
+  return Export<DLManagedTensor>(*this);
+}
+
+}  // namespace edgefold

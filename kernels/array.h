@@ -1,0 +1,39 @@
+#ifndef EDGEFOLD_KERNELS_ARRAY_H_
+#define EDGEFOLD_KERNELS_ARRAY_H_
+
+#include <dlpack/dlpack.h>
+
+#include <memory>
+#include <utility>
+
+#include "kernels/dtype.h"
+#include "kernels/tensor.h"
+
+namespace edgefold {
+
+// A TensorView that keeps its memory alive. Copies share the memory.
+class Array : public TensorView {
+ public:
+  // `owner` may be null if the caller keeps the memory alive.
+  Array(TensorView view, std::shared_ptr<const void> owner)
+      : TensorView(std::move(view)), owner_(std::move(owner)) {}
+
+  // Uninitialised, row-major and 64-byte aligned.
+  static Array Empty(Shape shape, DType dtype);
+
+  // Takes ownership: the deleter runs exactly once, even if this throws.
+  static Array FromDLPack(DLManagedTensorVersioned* tensor);
+  static Array FromDLPack(DLManagedTensor* tensor);
+
+  // The result shares the memory until the caller runs its deleter. The legacy
+  // form has no read-only flag, so it refuses a read-only array.
+  DLManagedTensorVersioned* ToDLPack() const;
+  DLManagedTensor* ToLegacyDLPack() const;
+
+ private:
+  std::shared_ptr<const void> owner_;
+};
+
+}  // namespace edgefold
+
+#endif  // EDGEFOLD_KERNELS_ARRAY_H_

@@ -1,0 +1,105 @@
+#include "kernels/context.h"
+
+#include <algorithm>
+#include <atomic>
+#include <cfenv>
+#include <exception>
+#include <utility>
+#include <vector>
+
+#include "kernels/errors.h"
+#include "kernels/memory.h"
+#include "kernels/threads.h"
+
+namespace edgefold {
+namespace {
+
+std::atomic<int> requested_threads = 0;
+
+int CheckedThreadCount(int num_threads) {
+  if (num_threads < 1 || num_threads > internal::kMostThreads) {
+    internal::Fail("the number of threads must be from 1 to ",
+                   internal::kMostThreads, ", but is ", num_threads);
+  }
+  return num_threads;
+}
+
+// The tasks that one worker starts on. Neighbouring tasks write neighbouring
+// memory, so a worker keeps to its own run before it helps with the others'.
+struct alignas(internal::kCacheLine) Share {
+  std::atomic<int64_t> next;
+  int64_t end = 0;
+};
+
+}  // namespace
+
+void SetNumThreads(int num_threads) {
+  requested_threads = CheckedThreadCount(num_threads);
+}
+
+int GetNumThreads() {
+  const int requested = requested_threads;
+  return requested > 0 ? requested : internal::DefaultThreadCount();
+}
+
+Context::Context() : Context(GetNumThreads()) {}
+
+Context::Context(int num_threads)
+    : Context(num_threads, internal::LaunchWorkers) {}
+
+Context::Context(int num_threads, Launcher launcher)
+    : num_threads_(CheckedThreadCount(num_threads)),
+      launcher_(std::move(launcher)) {}
+
+void Context::ParallelFor(int64_t count,
+                          const std::function<void(int64_t, int)>& task) const {
+  const int workers = static_cast<int>(std::min<int64_t>(num_threads_, count));
+  if (workers <= 1) {
+    for (int64_t i = 0; i < count; ++i) task(i, 0);
+    return;
+  }
+  std::vector<Share> shares(workers);
+  for (int i = 0; i < workers; ++i) {
+    shares[i].next = count * i / workers;
+    shares[i].end = count * (i + 1) / workers;
+  }
+  // Flushing denormals is a setting of each thread; the caller's must hold for
+  // all, or the bits would depend on which thread took a task.
+  std::fenv_t callers_rounding;
+  std::fegetenv(&callers_rounding);
+  std::atomic<bool> failed = false;
+  std::exception_ptr error;
+  launcher_(workers, [&](int worker) {
+    std::fenv_t own_rounding;
+    std::fegetenv(&own_rounding);
+    std::fesetenv(&callers_rounding);
+    try {
+      for (int i = 0; i < workers; ++i) {
+        Share& share = shares[(worker + i) % workers];
+        for (int64_t next = share.next++; next < share.end && !failed;
+             next = share.next++) {
+          task(next, worker);
+        }
+      }
+    } catch (...) {
+      if (!failed.exchange(true)) error = std::current_exception();
+    }
+    std::fesetenv(&own_rounding);
+  });
+  if (error) std::rethrow_exception(error);
+}
+
+void Context::ParallelRanges(
+    int64_t count, int64_t grain,
+    const std::function<void(int64_t, int64_t)>& body) const {
+  grain = std::max<int64_t>(grain, 1);
+  if (count <= grain) {
+    if (count > 0) body(0, count);
+    return;
+  }
+  ParallelFor((count + grain - 1) / grain, [&](int64_t i, int /*worker*/) {
+    body(i * grain, std::min(count, (i + 1) * grain));
+  });
+}
+
+}  // namespace edgefold

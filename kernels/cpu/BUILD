@@ -1,0 +1,56 @@
+load("//tools/bazel:rules.bzl", "edgefold_cc_library")
+
+package(default_visibility = ["//kernels:internal_users"])
+
+# Turns a formula into tasks, and runs them on a context's threads.
+edgefold_cc_library(
+    name = "cpu",
+    srcs = [
+        "evaluate.cc",
+        "follow_winners.cc",
+        "follow_winners.h",
+        "hubs.cc",
+        "hubs.h",
+        "operands.cc",
+        "operands.h",
+        "other_messages.cc",
+        "pipeline.cc",
+        "pipeline.h",
+        "schedule.cc",
+        "schedule.h",
+        "staging.cc",
+    ],
+    hdrs = [
+        "evaluate.h",
+        "other_messages.h",
+        "staging.h",
+    ],
+    deps = [
+        ":simd",
+        "//kernels:formula",
+    ],
+)
+
+_PER_TYPE = glob(["kernels_*.cc"])
+
+# The inner loops, compiled once for each element type and SIMD target.
+edgefold_cc_library(
+    name = "simd",
+    srcs = [
+        "broadcast.cc",
+        "dispatch.cc",
+        "message.cc",
+        "targets.h",
+    ] + _PER_TYPE,
+    hdrs = [
+        "broadcast.h",
+        "dispatch.h",
+        "message.h",
+    ],
+    # Highway includes each source again for every target.
+    textual_hdrs = glob(["*-inl.h"]) + _PER_TYPE,
+    deps = [
+        "//kernels:graph",
+        "@highway",
+    ],
+)

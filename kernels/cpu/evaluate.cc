@@ -1,0 +1,108 @@
+#include "kernels/cpu/evaluate.h"
+
+#include <algorithm>
+#include <limits>
+
+#include "kernels/cpu/follow_winners.h"
+#include "kernels/cpu/hubs.h"
+#include "kernels/cpu/operands.h"
+#include "kernels/cpu/pipeline.h"
+#include "kernels/cpu/schedule.h"
+#include "kernels/cpu/staging.h"
+#include "kernels/errors.h"
+
+namespace edgefold::internal::cpu {
+namespace {
+
+void WriteEdges(const Context& context, const Csr& csr, const Formula& formula,
+                const Operands& operands, const Sink& out) {
+  Pipeline pipeline(operands.dtype(), operands.terms(), formula.out().features,
+                    /*flatten_heads=*/false);
+  const int64_t edges = csr.num_edges();
+  // Whole vectors of dots, whatever the target.
+  constexpr int64_t kBatch = 16;
+  const int64_t grain =
+      (EdgesPerTask(pipeline.message_size()) + kBatch - 1) / kBatch * kBatch;
+  const int64_t tasks = (edges + grain - 1) / grain;
+  pipeline.Reserve(std::min<int64_t>(context.num_threads(), tasks),
+                   std::min(edges, grain));
+  context.ParallelFor(tasks, [&](int64_t task, int worker) {
+    pipeline.MapEdges(task * grain, std::min(edges, (task + 1) * grain), out,
+                      worker);
+  });
+}
+
+void WriteRows(const Context& context, const Csr& csr, const Formula& formula,
+               const Operands& operands, const Sink& out) {
+  Pipeline pipeline(operands.dtype(), operands.terms(), formula.out().features,
+                    /*flatten_heads=*/formula.reducer == Reducer::kSum);
+  // Two segments of a product could overflow and underflow, and make a NaN.
+  const RowSchedule schedule(csr, pipeline.message_size(),
+                             /*split_hubs=*/formula.reducer != Reducer::kProd);
+  const int64_t width = pipeline.out_size();
+  const HubPartials partials(schedule, operands.dtype(), width,
+                             out.winners != nullptr);
+  pipeline.Reserve(
+      std::min<int64_t>(context.num_threads(), schedule.num_tasks()),
+      schedule.MostEdges());
+
+  const auto into = [&](const Sink& sink, Reducer reducer) {
+    return [&, reducer](std::span<const int64_t> offsets, int64_t first,
+                        int worker) {
+      pipeline.ReduceRows({reducer, offsets}, sink.FromRow(first, width),
+                          worker);
+    };
+  };
+  const bool mean = formula.average && formula.out().axis == Axis::kDst;
+  const Reducer reducer = mean ? Reducer::kMean : formula.reducer;
+  schedule.Run(context, into(out, reducer),
+               into(partials.sink(), formula.reducer));
+  partials.Merge(context, csr, reducer, out);
+}
+
+int32_t* CheckedWinners(const Csr& csr, const TensorView& winners) {
+  for (const int64_t row : csr.hubs()) {
+    if (csr.Degree(row) > std::numeric_limits<int32_t>::max()) {
+      Fail(
+          "max and min are differentiable at up to 2^31 - 1 edges for each "
+          "destination, but destination ",
+          row, " has ", csr.Degree(row));
+    }
+  }
+  if (!winners.IsContiguous()) Fail("winners must be contiguous");
+  return winners.data<int32_t>();
+}
+
+}  // namespace
+
+void Evaluate(const Context& context, const Topology& topology,
+              const Formula& formula, std::span<const TensorView> inputs,
+              std::span<const TensorView> outputs) {
+  const TensorView& out = outputs.front();
+  if (out.size() == 0) return;
+  if (formula.winners == Winners::kFollow) {
+    return FollowWinners(context, topology, formula, inputs, out);
+  }
+  const Axis axis = formula.out().axis;
+  const Csr& csr = topology.GroupedBy(context, axis);
+  const Operands operands(context, topology, csr, formula, inputs);
+  const DType dtype = operands.dtype();
+  const Array staged =
+      StageOutput(out, out.dtype() == dtype ? dtype : Widen(dtype));
+  Sink sink{.data = staged.data(),
+            .row_bytes = staged.strides()[0] * staged.dtype().size(),
+            .rows = {},
+            .wide = staged.dtype() != dtype};
+  if (formula.winners == Winners::kRecord) {
+    sink.winners = CheckedWinners(csr, outputs[1]);
+  }
+  if (axis == Axis::kEdge) {
+    sink.rows = topology.Ids(context, csr, Axis::kEdge);
+    WriteEdges(context, csr, formula, operands, sink);
+  } else {
+    WriteRows(context, csr, formula, operands, sink);
+  }
+  FinishOutput(context, staged, out);
+}
+
+}  // namespace edgefold::internal::cpu

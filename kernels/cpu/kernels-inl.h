@@ -1,0 +1,29 @@
+// Highway includes this file once for each target.
+#if defined(EDGEFOLD_KERNELS_CPU_KERNELS_INL_H_) == defined(HWY_TARGET_TOGGLE)
+#ifdef EDGEFOLD_KERNELS_CPU_KERNELS_INL_H_
+#undef EDGEFOLD_KERNELS_CPU_KERNELS_INL_H_
+#else
+#define EDGEFOLD_KERNELS_CPU_KERNELS_INL_H_
+#endif
+
+#include <hwy/highway.h>
+
+#include "kernels/cpu/dispatch.h"
+#include "kernels/cpu/dot_edges-inl.h"
+#include "kernels/cpu/map_edges-inl.h"
+#include "kernels/cpu/reduce_rows-inl.h"
+
+HWY_BEFORE_NAMESPACE();
+namespace edgefold::internal::cpu::HWY_NAMESPACE {
+
+template <class T>
+const Kernels& KernelsOf() {
+  static const Kernels kKernels{hwy::TargetName(HWY_TARGET), ReduceRows<T>,
+                                MapEdges<T>, DotEdges<T>};
+  return kKernels;
+}
+
+}  // namespace edgefold::internal::cpu::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#endif

@@ -1,0 +1,103 @@
+#include "kernels/cpu/operands.h"
+
+#include <algorithm>
+#include <memory>
+#include <utility>
+
+#include "kernels/cpu/staging.h"
+
+namespace edgefold::internal::cpu {
+namespace {
+
+const Shape* NoFeatures() {
+  static const auto* const kScalar = new Shape();
+  return kScalar;
+}
+
+std::span<const ArraySpec> TermSpecs(const Formula& formula) {
+  return std::span(formula.inputs).first(formula.ops.size());
+}
+
+// The widest operand keeps its type, since it would cost most to convert. Half
+// kernels can read float too, so a half type wins a tie.
+DType KernelType(const Formula& formula) {
+  const auto specs = TermSpecs(formula);
+  if (formula.out().dtype == kFloat64 ||
+      std::ranges::count(specs, kFloat64, &ArraySpec::dtype) > 0) {
+    return kFloat64;
+  }
+  const auto rank = [](const ArraySpec& spec) {
+    return std::pair(NumElements(spec.features), -spec.dtype.size());
+  };
+  return std::ranges::max_element(specs, {}, rank)->dtype;
+}
+
+// value(0) to value(rows - 1), as float32 or float64.
+template <class Value>
+Array Scalars(int64_t rows, DType dtype, const Value& value) {
+  Array array = Array::Empty({rows}, dtype);
+  const auto fill = [&]<class T>(T* data) {
+    for (int64_t i = 0; i < rows; ++i) data[i] = static_cast<T>(value(i));
+  };
+  if (dtype == kFloat64) {
+    fill(array.data<double>());
+  } else {
+    fill(array.data<float>());
+  }
+  return array;
+}
+
+}  // namespace
+
+Operands::Operands(const Context& context, const Topology& topology,
+                   const Csr& csr, const Formula& formula,
+                   std::span<const TensorView> inputs)
+    : dtype_(KernelType(formula)) {
+  const auto specs = TermSpecs(formula);
+  terms_.reserve(specs.size() + 2);
+  arrays_.reserve(specs.size() + 2);
+  // The output is not empty, so an empty axis is summed over.
+  if (std::ranges::any_of(specs, [](const ArraySpec& spec) {
+        return NumElements(spec.features) == 0;
+      })) {
+    AppendConstant(0);
+    return;
+  }
+  for (size_t i = 0; i < specs.size(); ++i) {
+    const DType stored = specs[i].dtype == dtype_ ? dtype_ : Widen(dtype_);
+    Append(StageInput(context, inputs[i], stored),
+           topology.Ids(context, csr, specs[i].axis), &specs[i].features,
+           formula.ops[i]);
+  }
+  if (formula.average && formula.out().axis != Axis::kDst) {
+    const Csr& by_dst = topology.GroupedBy(context, Axis::kDst);
+    const double sign = formula.negate ? -1 : 1;
+    const auto share = [&](int64_t row) {
+      return sign /
+             static_cast<double>(std::max<int64_t>(by_dst.Degree(row), 1));
+    };
+    Append(Scalars(by_dst.num_rows(), Widen(dtype_), share),
+           topology.Ids(context, csr, Axis::kDst), NoFeatures(), Op::kMul);
+  } else if (formula.negate) {
+    AppendConstant(-1);
+  }
+}
+
+void Operands::Append(Array array, IndexView rows, const Shape* features,
+                      Op op) {
+  terms_.push_back({.data = array.data(),
+                    .row_bytes = array.strides()[0] * array.dtype().size(),
+                    .rows = rows,
+                    .features = features,
+                    .op = op,
+                    .wide = array.dtype() != dtype_});
+  arrays_.push_back(std::move(array));
+}
+
+void Operands::AppendConstant(double value) {
+  Append(Scalars(1, Widen(dtype_), [=](int64_t /*row*/) { return value; }), {},
+         NoFeatures(), Op::kMul);
+  terms_.back().row_bytes = 0;
+}
+
+}  // namespace edgefold::internal::cpu

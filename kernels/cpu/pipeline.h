@@ -1,0 +1,54 @@
+#ifndef EDGEFOLD_KERNELS_CPU_PIPELINE_H_
+#define EDGEFOLD_KERNELS_CPU_PIPELINE_H_
+
+#include <cstddef>
+#include <cstdint>
+#include <optional>
+#include <vector>
+
+#include "kernels/cpu/dispatch.h"
+#include "kernels/cpu/message.h"
+#include "kernels/dtype.h"
+#include "kernels/memory.h"
+
+namespace edgefold::internal::cpu {
+
+// The kernels that one task runs. Most messages need one. A message that is
+// summed along its innermost axis, as by dot, needs two: the sums go to a
+// buffer the size of a task, and there become a term of the second kernel.
+class Pipeline {
+ public:
+  // `out` is the output's features. See PlanMessage for `flatten_heads`.
+  Pipeline(DType dtype, const std::vector<Term>& terms, const Shape& out,
+           bool flatten_heads);
+
+  // The elements that one edge costs, and that one output row has.
+  int64_t message_size() const { return (dots_ ? *dots_ : message_).size(); }
+  int64_t out_size() const { return message_.out_size(); }
+
+  // Call this first, so that no task can fail once the output is written to.
+  void Reserve(int64_t workers, int64_t most_edges);
+
+  void MapEdges(int64_t begin, int64_t end, const Sink& out, int worker);
+  void ReduceRows(const Reduction& reduction, const Sink& out, int worker);
+
+ private:
+  struct Workspace {
+    Buffer<std::byte> sums;
+    Message message;
+  };
+
+  Term& SumsOf(Message& message) const;
+  // The message of the last kernel, for the positions [begin, end).
+  const Message& Prepare(int64_t begin, int64_t end, int worker);
+
+  const Kernels& kernels_;
+  std::optional<Message> dots_;
+  Shape sums_features_;
+  Message message_;
+  std::vector<Workspace> workspaces_;
+};
+
+}  // namespace edgefold::internal::cpu
+
+#endif  // EDGEFOLD_KERNELS_CPU_PIPELINE_H_

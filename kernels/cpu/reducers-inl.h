@@ -1,0 +1,127 @@
+// The state of one tile of one output row while its messages are reduced.
+
+// Highway includes this file once for each target.
+#if defined(EDGEFOLD_KERNELS_CPU_REDUCERS_INL_H_) == defined(HWY_TARGET_TOGGLE)
+#ifdef EDGEFOLD_KERNELS_CPU_REDUCERS_INL_H_
+#undef EDGEFOLD_KERNELS_CPU_REDUCERS_INL_H_
+#else
+#define EDGEFOLD_KERNELS_CPU_REDUCERS_INL_H_
+#endif
+
+#include <hwy/highway.h>
+
+#include <cstddef>
+#include <cstdint>
+#include <limits>
+
+#include "kernels/cpu/tile-inl.h"
+
+HWY_BEFORE_NAMESPACE();
+namespace edgefold::internal::cpu::HWY_NAMESPACE {
+
+template <class Tile>
+struct Sum {
+  using T = typename Tile::Element;
+  static constexpr bool kHasWinners = false;
+
+  HWY_INLINE Sum() { Fill(value, hn::Zero(Tag<T>())); }
+
+  template <class Former>
+  HWY_INLINE void Take(const Former& former, int64_t position) {
+    former.AddTo(position, value);
+  }
+
+  HWY_INLINE void Finish(int64_t degree, bool mean) {
+    if (!mean) return;
+    const auto divisor =
+        hn::Set(Tag<T>(), static_cast<Wide<T>>(std::max<int64_t>(degree, 1)));
+    EDGEFOLD_UNROLL
+    for (int v = 0; v < Tile::kVectors; ++v) {
+      value[v] = hn::Div(value[v], divisor);
+    }
+  }
+
+  typename Tile::Vectors value;
+};
+
+// The first of equal messages wins, and so does the first NaN.
+template <class Tile, bool kMax, bool kWinners>
+struct Extreme {
+  using T = typename Tile::Element;
+  using RankTag = hn::RebindToSigned<Tag<T>>;
+  static constexpr bool kHasWinners = kWinners;
+
+  HWY_INLINE Extreme() {
+    constexpr auto kInfinity = std::numeric_limits<Wide<T>>::infinity();
+    Fill(value, hn::Set(Tag<T>(), kMax ? -kInfinity : kInfinity));
+    Fill(winner, rank);
+  }
+
+  template <class Former>
+  HWY_INLINE void Take(const Former& former, int64_t position) {
+    typename Tile::Vectors message;
+    former.Form(position, message);
+    EDGEFOLD_UNROLL
+    for (int v = 0; v < Tile::kVectors; ++v) {
+      const auto holds = hn::Or(
+          kMax ? hn::Ge(value[v], message[v]) : hn::Le(value[v], message[v]),
+          hn::IsNaN(value[v]));
+      value[v] = hn::IfThenElse(holds, value[v], message[v]);
+      winner[v] =
+          hn::IfThenElse(hn::RebindMask(RankTag(), holds), winner[v], rank);
+    }
+    rank = hn::Add(rank, hn::Set(RankTag(), 1));
+  }
+
+  HWY_INLINE void Finish(int64_t degree, bool /*mean*/) {
+    if (degree == 0) Fill(value, hn::Zero(Tag<T>()));
+  }
+
+  typename Tile::Vectors value;
+  // The compiler drops these two unless they are stored.
+  hn::Vec<RankTag> rank = hn::Zero(RankTag());
+  hn::Vec<RankTag> winner[Tile::kVectors];
+};
+
+template <class Tile>
+using Max = Extreme<Tile, true, false>;
+template <class Tile>
+using Min = Extreme<Tile, false, false>;
+template <class Tile>
+using MaxAndWinner = Extreme<Tile, true, true>;
+template <class Tile>
+using MinAndWinner = Extreme<Tile, false, true>;
+
+// A zero after finite messages gives 0, even if their product has overflowed.
+template <class Tile>
+struct Prod {
+  using T = typename Tile::Element;
+  static constexpr bool kHasWinners = false;
+
+  HWY_INLINE Prod() {
+    Fill(value, hn::Set(Tag<T>(), 1));
+    Fill(times_zero, hn::Zero(Tag<T>()));
+  }
+
+  template <class Former>
+  HWY_INLINE void Take(const Former& former, int64_t position) {
+    typename Tile::Vectors message;
+    former.Form(position, message);
+    EDGEFOLD_UNROLL
+    for (int v = 0; v < Tile::kVectors; ++v) {
+      times_zero[v] = hn::Mul(times_zero[v], message[v]);
+      value[v] = hn::IfThenElse(hn::Eq(message[v], hn::Zero(Tag<T>())),
+                                times_zero[v], hn::Mul(value[v], message[v]));
+    }
+  }
+
+  HWY_INLINE void Finish(int64_t /*degree*/, bool /*mean*/) {}
+
+  typename Tile::Vectors value;
+  typename Tile::Vectors times_zero;  // 0 times the messages: 0 or NaN.
+};
+
+}  // namespace edgefold::internal::cpu::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#endif

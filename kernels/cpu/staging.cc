@@ -1,0 +1,59 @@
+#include "kernels/cpu/staging.h"
+
+#include <atomic>
+#include <memory>
+
+#include "kernels/strided.h"
+
+namespace edgefold::internal::cpu {
+namespace {
+
+std::atomic<int64_t> staged_bytes = 0;
+
+bool IsUsable(const TensorView& view, DType dtype) {
+  return view.dtype() == dtype && view.IsContiguous(1) &&
+         reinterpret_cast<uintptr_t>(view.data()) % dtype.size() == 0;
+}
+
+void Copy(const Context& context, const TensorView& from,
+          const TensorView& to) {
+  staged_bytes += to.size() * to.dtype().size();
+  CopyFeatures(context, from, to);
+}
+
+}  // namespace
+
+Array StageInput(const Context& context, const TensorView& view, DType dtype) {
+  if (IsUsable(view, dtype)) return {view, nullptr};
+  // The gradient of a sum is one row repeated; copy that row once.
+  const bool repeated = view.strides()[0] == 0;
+  Shape shape = view.shape();
+  if (repeated) shape[0] = 1;
+  Array copy = Array::Empty(shape, dtype);
+  Copy(context, TensorView(view.data(), view.dtype(), shape, view.strides()),
+       copy);
+  if (!repeated) return copy;
+  Shape strides = copy.strides();
+  strides[0] = 0;
+  return {TensorView(copy.data(), dtype, view.shape(), strides),
+          std::make_shared<Array>(copy)};
+}
+
+Array StageOutput(const TensorView& view, DType dtype) {
+  if (IsUsable(view, dtype)) return {view, nullptr};
+  return Array::Empty(view.shape(), dtype);
+}
+
+void FinishOutput(const Context& context, const Array& staged,
+                  const TensorView& view) {
+  if (staged.data() == view.data()) return;
+  if (IsUsable(view, view.dtype())) {
+    CopyFeatures(context, staged, view);  // Rounding of sums, and not a copy.
+  } else {
+    Copy(context, staged, view);
+  }
+}
+
+int64_t StagedBytes() { return staged_bytes; }
+
+}  // namespace edgefold::internal::cpu

@@ -1,0 +1,85 @@
+#ifndef EDGEFOLD_KERNELS_CSR_H_
+#define EDGEFOLD_KERNELS_CSR_H_
+
+#include <array>
+#include <cstddef>
+#include <cstdint>
+#include <span>
+#include <vector>
+
+#include "kernels/context.h"
+#include "kernels/indices.h"
+#include "kernels/lazy.h"
+#include "kernels/memory.h"
+
+namespace edgefold::internal {
+
+// What the rows of an array belong to. Every edge has one id on each axis.
+// Only graphs made from maps have labels: ids that edges may share.
+enum class Axis : uint8_t { kSrc, kDst, kEdge, kLabel };
+
+template <class T>
+struct PerAxis {
+  T& operator[](Axis axis) { return values[static_cast<size_t>(axis)]; }
+  const T& operator[](Axis axis) const {
+    return values[static_cast<size_t>(axis)];
+  }
+  std::array<T, 4> values{};
+};
+
+// Far above any memory, and low enough that counting bytes cannot overflow.
+inline constexpr int64_t kMostRows = int64_t{1} << 56;
+
+// Longer rows are reduced in segments of this many edges, so that threads can
+// share a hub. It depends on nothing, so the order of summation is fixed.
+inline constexpr int64_t kSegmentEdges = 2048;
+
+// A graph's edges, grouped into rows by their id on one axis. An edge's place
+// in that order is its position.
+class Csr {
+ public:
+  // Rows are destinations, each ordered by source and then edge id. The ids
+  // come in edge order; `label` is the identity if there are none.
+  Csr(const Context& context, const PerAxis<int64_t>& counts, IndexView src,
+      IndexView dst, IndexView label);
+
+  // The edges of `base`, grouped by `axis`, each row in the order of `base`.
+  Csr(const Context& context, const Csr& base, Axis axis);
+
+  int64_t num_rows() const { return counts_[axis_]; }
+  int64_t num_edges() const { return counts_[Axis::kEdge]; }
+  const PerAxis<int64_t>& counts() const { return counts_; }
+
+  // Row r has the positions [offsets()[r], offsets()[r + 1]).
+  const int64_t* offsets() const { return offsets_.get(); }
+  int64_t Degree(int64_t row) const {
+    return offsets_[row + 1] - offsets_[row];
+  }
+
+  // The rows of more than kSegmentEdges edges, in ascending order.
+  std::span<const int64_t> hubs() const { return hubs_; }
+
+  // The id on `axis` of the edge at each position.
+  IndexView Ids(const Context& context, Axis axis) const;
+
+ private:
+  // Sets the offsets and hubs. Returns the stable order that groups `rows`.
+  IndexArray Group(const Context& context, IndexView rows);
+  void SortRowsBySource(const Context& context, IndexArray& order);
+
+  Axis axis_;
+  PerAxis<int64_t> counts_;
+  Buffer<int64_t> offsets_;
+  std::vector<int64_t> hubs_;
+  PerAxis<IndexArray> ids_;  // All but `axis_`.
+  Lazy<IndexArray> row_ids_;
+};
+
+// The first row of part `part`, when the rows are cut into `parts` runs of
+// about equal cost. An edge costs 1 and a row `row_cost`.
+int64_t FirstRowOfPart(const Csr& csr, int64_t part, int64_t parts,
+                       int64_t row_cost = 1);
+
+}  // namespace edgefold::internal
+
+#endif  // EDGEFOLD_KERNELS_CSR_H_

@@ -1,0 +1,58 @@
+#include "kernels/dtype.h"
+
+#include <algorithm>
+#include <array>
+
+#include "kernels/errors.h"
+
+namespace edgefold {
+
+std::string DType::name() const {
+  using internal::Concat;
+  switch (code) {
+    case kDLInt:
+      return Concat("int", bits);
+    case kDLUInt:
+      return Concat("uint", bits);
+    case kDLFloat:
+      return Concat("float", bits);
+    case kDLBfloat:
+      return Concat("bfloat", bits);
+    case kDLComplex:
+      return Concat("complex", bits);
+    case kDLBool:
+      return "bool";
+    default:
+      return Concat("DLPack type ", code, " of ", bits, " bits");
+  }
+}
+
+namespace internal {
+namespace {
+
+constexpr std::array kFeatureTypes = {kFloat32, kFloat64, kBFloat16, kFloat16};
+
+[[noreturn]] void RefuseType(std::string_view name, std::string_view argument) {
+  Fail<TypeError>(
+      argument, " must be float16, bfloat16, float32 or float64, but is ", name,
+      "; convert it first, as with astype('float32') in NumPy or "
+      "float() in PyTorch");
+}
+
+}  // namespace
+
+void CheckFeatureType(DType dtype, std::string_view argument) {
+  if (std::ranges::find(kFeatureTypes, dtype) == kFeatureTypes.end()) {
+    RefuseType(dtype.name(), argument);
+  }
+}
+
+DType ParseFeatureType(std::string_view name, std::string_view argument) {
+  for (const DType dtype : kFeatureTypes) {
+    if (dtype.name() == name) return dtype;
+  }
+  RefuseType(name, argument);
+}
+
+}  // namespace internal
+}  // namespace edgefold

@@ -1,0 +1,192 @@
+#include "kernels/graph.h"
+
+#include <vector>
+
+#include "kernels/errors.h"
+#include "kernels/indices.h"
+#include "kernels/relabel.h"
+#include "kernels/topology.h"
+
+namespace edgefold {
+namespace {
+
+using internal::Axis;
+using internal::Concat;
+using internal::CountIds;
+using internal::Fail;
+using internal::IndexArray;
+using internal::IndexView;
+using internal::PerAxis;
+using internal::Topology;
+
+PerAxis<int64_t> Counts(int64_t num_src, int64_t num_dst, int64_t num_edges) {
+  for (const int64_t count : {num_src, num_dst}) {
+    if (count < 0 || count > internal::kMostRows) {
+      Fail("num_nodes must be from 0 to 2^56, but is ", count);
+    }
+  }
+  return {{num_src, num_dst, num_edges, 0}};
+}
+
+IndexArray ImportIdsOn(const Context& context, const TensorView& ids,
+                       std::string_view argument,
+                       const PerAxis<int64_t>& counts, Axis axis) {
+  return internal::ImportIds(
+      context, ids, argument,
+      {0, counts[axis], Concat("the number of ", internal::PluralName(axis))});
+}
+
+IndexArray ImportIndptr(const Context& context, const TensorView& indptr,
+                        const PerAxis<int64_t>& counts, Axis axis) {
+  const int64_t rows = counts[axis];
+  const int64_t edges = counts[Axis::kEdge];
+  if (CountIds(indptr, "indptr") != rows + 1) {
+    Fail("indptr must have ", rows + 1, " entries, one more than the ", rows,
+         " ", internal::PluralName(axis), ", but has ", indptr.size());
+  }
+  IndexArray offsets = internal::ImportIds(
+      context, indptr, "indptr",
+      {0, edges + 1, "one more than the length of indices"});
+  if (offsets[0] != 0 || offsets[rows] != edges) {
+    Fail("indptr must run from 0 to ", edges,
+         ", the length of indices, but runs from ", offsets[0], " to ",
+         offsets[rows]);
+  }
+  for (int64_t row = 0; row < rows; ++row) {
+    if (offsets[row] > offsets[row + 1]) {
+      Fail("indptr must not decrease, but indptr[", row, "] is ", offsets[row],
+           " and indptr[", row + 1, "] is ", offsets[row + 1]);
+    }
+  }
+  return offsets;
+}
+
+IndexArray ImportEdgeIds(const Context& context, const TensorView& edge_ids,
+                         const PerAxis<int64_t>& counts) {
+  const int64_t edges = counts[Axis::kEdge];
+  if (CountIds(edge_ids, "edge_ids") != edges) {
+    Fail("edge_ids must have ", edges, " entries, as indices has, but has ",
+         edge_ids.size());
+  }
+  IndexArray ids =
+      ImportIdsOn(context, edge_ids, "edge_ids", counts, Axis::kEdge);
+  std::vector<bool> seen(edges);
+  for (int64_t i = 0; i < edges; ++i) {
+    if (seen[ids[i]]) {
+      Fail("edge_ids must be a permutation, but repeats ", ids[i]);
+    }
+    seen[ids[i]] = true;
+  }
+  return ids;
+}
+
+template <class Id>
+Array Int64Array(const Context& context, int64_t size, const Id& id) {
+  Array array = Array::Empty({size}, kInt64);
+  context.ParallelRanges(size, internal::kIdsPerTask,
+                         [&](int64_t begin, int64_t end) {
+                           for (int64_t i = begin; i < end; ++i) {
+                             array.data<int64_t>()[i] = id(i);
+                           }
+                         });
+  return array;
+}
+
+// Counted from whichever CSR exists, so that asking does not build another.
+Array Degrees(const Context& context, const Topology& topology, Axis axis) {
+  const internal::Csr& csr = topology.GroupedBy(context, Axis::kEdge);
+  const IndexView ids = topology.Ids(context, csr, axis);
+  Array degrees = Int64Array(context, topology.Count(axis),
+                             [](int64_t /*node*/) { return 0; });
+  for (int64_t i = 0; i < csr.num_edges(); ++i) {
+    ++degrees.data<int64_t>()[ids[i]];
+  }
+  return degrees;
+}
+
+}  // namespace
+
+Graph::Graph(const Topology& topology)
+    : topology_(std::make_shared<Topology>(topology)),
+      relabel_cache_(std::make_shared<internal::RelabelCache>()) {}
+
+Graph Graph::FromEdges(const TensorView& src, const TensorView& dst,
+                       int64_t num_src, int64_t num_dst,
+                       const Context& context) {
+  const auto counts = Counts(num_src, num_dst, CountIds(src, "src"));
+  if (CountIds(dst, "dst") != src.size()) {
+    Fail("src and dst must have one length, but have ", src.size(), " and ",
+         dst.size(), " entries");
+  }
+  const IndexArray src_ids =
+      ImportIdsOn(context, src, "src", counts, Axis::kSrc);
+  const IndexArray dst_ids =
+      ImportIdsOn(context, dst, "dst", counts, Axis::kDst);
+  return Graph(Topology(context, counts, src_ids.view(), dst_ids.view()));
+}
+
+Graph Graph::FromCsr(const TensorView& indptr, const TensorView& indices,
+                     int64_t num_src, int64_t num_dst, Target rows,
+                     const std::optional<TensorView>& edge_ids,
+                     const Context& context) {
+  if (rows != Target::kSrc && rows != Target::kDst) {
+    Fail("rows must be 'src' or 'dst', but is 'edge'");
+  }
+  const Axis row_axis = rows == Target::kSrc ? Axis::kSrc : Axis::kDst;
+  const Axis column_axis = rows == Target::kSrc ? Axis::kDst : Axis::kSrc;
+  const auto counts = Counts(num_src, num_dst, CountIds(indices, "indices"));
+  const IndexArray offsets = ImportIndptr(context, indptr, counts, row_axis);
+  const IndexArray columns =
+      ImportIdsOn(context, indices, "indices", counts, column_axis);
+  const IndexArray edges =
+      edge_ids ? ImportEdgeIds(context, *edge_ids, counts) : IndexArray();
+
+  PerAxis<IndexArray> ids;
+  for (const Axis axis : {row_axis, column_axis}) {
+    ids[axis] = IndexArray(counts[Axis::kEdge], counts[axis]);
+  }
+  for (int64_t row = 0; row < counts[row_axis]; ++row) {
+    for (int64_t i = offsets[row]; i < offsets[row + 1]; ++i) {
+      ids[row_axis].Set(edges[i], row);
+      ids[column_axis].Set(edges[i], columns[i]);
+    }
+  }
+  return Graph(Topology(context, counts, ids[Axis::kSrc].view(),
+                        ids[Axis::kDst].view()));
+}
+
+int64_t Graph::num_src() const { return topology_->Count(Axis::kSrc); }
+int64_t Graph::num_dst() const { return topology_->Count(Axis::kDst); }
+int64_t Graph::num_edges() const { return topology_->Count(Axis::kEdge); }
+
+std::pair<Array, Array> Graph::Edges(const Context& context) const {
+  const auto ends = [&](Axis axis) {
+    const IndexArray ids = topology_->IdsByEdge(context, axis);
+    return Int64Array(context, num_edges(), [&](int64_t i) { return ids[i]; });
+  };
+  return {ends(Axis::kSrc), ends(Axis::kDst)};
+}
+
+Array Graph::InDegrees(const Context& context) const {
+  return Degrees(context, *topology_, Axis::kDst);
+}
+
+Array Graph::OutDegrees(const Context& context) const {
+  return Degrees(context, *topology_, Axis::kSrc);
+}
+
+Graph Graph::Reverse() const { return Graph(topology_->Reversed()); }
+
+std::pair<Graph, Array> Graph::SortEdges(const Context& context) const {
+  const internal::Csr& csr = topology_->GroupedBy(context, Axis::kDst);
+  const auto ids = [&](Axis axis) {
+    return topology_->Ids(context, csr, axis);
+  };
+  const IndexView old_ids = ids(Axis::kEdge);
+  return {
+      Graph(Topology(context, Counts(num_src(), num_dst(), num_edges()),
+                     ids(Axis::kSrc), ids(Axis::kDst))),
+      Int64Array(context, num_edges(), [&](int64_t i) { return old_ids[i]; })};
+}
+
+}  // namespace edgefold

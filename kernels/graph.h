@@ -1,0 +1,67 @@
+#ifndef EDGEFOLD_KERNELS_GRAPH_H_
+#define EDGEFOLD_KERNELS_GRAPH_H_
+
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <utility>
+
+#include "kernels/array.h"
+#include "kernels/context.h"
+#include "kernels/ops.h"
+#include "kernels/tensor.h"
+
+namespace edgefold {
+
+namespace internal {
+class RelabelCache;
+class Topology;
+}  // namespace internal
+
+// An immutable directed multigraph, from `num_src` source nodes to `num_dst`
+// destination nodes. It owns its indices. Copies share them, and any number of
+// threads may use one graph. Ids come as 1-D arrays of any integer type, and
+// are returned as fresh int64 arrays.
+class Graph {
+ public:
+  // Edge i goes from src[i] to dst[i].
+  static Graph FromEdges(const TensorView& src, const TensorView& dst,
+                         int64_t num_src, int64_t num_dst,
+                         const Context& context = {});
+
+  // `rows` says whether the rows of `indptr` are sources or destinations. The
+  // edge at position p has the id edge_ids[p], or else p.
+  static Graph FromCsr(const TensorView& indptr, const TensorView& indices,
+                       int64_t num_src, int64_t num_dst, Target rows,
+                       const std::optional<TensorView>& edge_ids = {},
+                       const Context& context = {});
+
+  int64_t num_src() const;
+  int64_t num_dst() const;
+  int64_t num_edges() const;
+
+  // The sources and the destinations, in edge order.
+  std::pair<Array, Array> Edges(const Context& context = {}) const;
+  Array InDegrees(const Context& context = {}) const;
+  Array OutDegrees(const Context& context = {}) const;
+
+  // Every edge turned round, with the same id. Copies nothing.
+  Graph Reverse() const;
+
+  // The same graph with its edges numbered by destination and then source, and
+  // the old id of each new edge. Kernels read its edge data with no lookup.
+  std::pair<Graph, Array> SortEdges(const Context& context = {}) const;
+
+  // For the library's own use.
+  explicit Graph(const internal::Topology& topology);
+  const internal::Topology& topology() const { return *topology_; }
+  internal::RelabelCache& relabel_cache() const { return *relabel_cache_; }
+
+ private:
+  std::shared_ptr<const internal::Topology> topology_;
+  std::shared_ptr<internal::RelabelCache> relabel_cache_;
+};
+
+}  // namespace edgefold
+
+#endif  // EDGEFOLD_KERNELS_GRAPH_H_

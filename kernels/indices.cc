@@ -1,0 +1,87 @@
+#include "kernels/indices.h"
+
+#include <atomic>
+#include <cstring>
+#include <limits>
+#include <type_traits>
+#include <utility>
+
+#include "kernels/errors.h"
+
+namespace edgefold::internal {
+namespace {
+
+std::atomic<bool> store_all_wide = false;
+
+template <class T>
+IndexArray Import(const Context& context, const TensorView& ids,
+                  std::string_view argument, IdRange range) {
+  const auto read = [data = ids.data(),
+                     step = ids.strides()[0] * int64_t{sizeof(T)}](int64_t i) {
+    T id;
+    std::memcpy(&id, data + i * step, sizeof(T));
+    return id;
+  };
+  // The lowest bad position, so that the message is the same on every run.
+  std::atomic<int64_t> first_bad = ids.size();
+  IndexArray copy = Tabulate(context, ids.size(), range.bound, [&](int64_t i) {
+    const T id = read(i);
+    if (std::cmp_less(id, range.lowest) ||
+        std::cmp_greater_equal(id, range.bound)) [[unlikely]] {
+      int64_t seen = first_bad;
+      while (i < seen && !first_bad.compare_exchange_weak(seen, i)) {
+      }
+    }
+    return static_cast<int64_t>(id);
+  });
+  if (const int64_t i = first_bad; i < ids.size()) {
+    Fail(argument, "[", i, "] must be at least ", range.lowest, " and below ",
+         range.bound, ", ", range.things, ", but is ", read(i));
+  }
+  return copy;
+}
+
+template <class Signed>
+auto ImporterFor(DType dtype) {
+  return dtype.code == kDLInt ? Import<Signed>
+                              : Import<std::make_unsigned_t<Signed>>;
+}
+
+}  // namespace
+
+IndexArray::IndexArray(int64_t size, int64_t bound) {
+  if (bound - 1 <= std::numeric_limits<int32_t>::max() && !store_all_wide) {
+    narrow_ = Allocate<int32_t>(size);
+  } else {
+    wide_ = Allocate<int64_t>(size);
+  }
+}
+
+int64_t CountIds(const TensorView& ids, std::string_view argument) {
+  CheckOnCpu(ids, argument);
+  const int64_t size = ids.dtype().size();
+  if (!ids.dtype().is_integer() ||
+      (size != 1 && size != 2 && size != 4 && size != 8)) {
+    Fail<TypeError>(argument, " must hold integers, but is ",
+                    ids.dtype().name(), "; convert it to int64 first");
+  }
+  if (ids.ndim() != 1) {
+    Fail(argument, " must be 1-D, but has shape ", ShapeString(ids.shape()));
+  }
+  return ids.size();
+}
+
+IndexArray ImportIds(const Context& context, const TensorView& ids,
+                     std::string_view argument, IdRange range) {
+  CountIds(ids, argument);
+  const DType dtype = ids.dtype();
+  const auto import_ids = dtype.bits == 64   ? ImporterFor<int64_t>(dtype)
+                          : dtype.bits == 32 ? ImporterFor<int32_t>(dtype)
+                          : dtype.bits == 16 ? ImporterFor<int16_t>(dtype)
+                                             : ImporterFor<int8_t>(dtype);
+  return import_ids(context, ids, argument, range);
+}
+
+void StoreAllIdsWideForTest(bool wide) { store_all_wide = wide; }
+
+}  // namespace edgefold::internal

@@ -1,0 +1,86 @@
+#ifndef EDGEFOLD_KERNELS_INDICES_H_
+#define EDGEFOLD_KERNELS_INDICES_H_
+
+#include <cstdint>
+#include <string_view>
+
+#include "kernels/context.h"
+#include "kernels/memory.h"
+#include "kernels/tensor.h"
+
+namespace edgefold::internal {
+
+// A sequence of ids: stored in 32 or 64 bits, or counting up from 0 at
+// `origin`. Which of these is a well-predicted branch and not a template
+// parameter, so that each kernel is compiled once.
+struct IndexView {
+  const int32_t* narrow = nullptr;
+  const int64_t* wide = nullptr;
+  int64_t origin = 0;
+
+  [[gnu::always_inline]] int64_t operator[](int64_t i) const {
+    if (narrow != nullptr) [[likely]] {
+      return narrow[i];
+    }
+    return wide == nullptr ? i - origin : wide[i];
+  }
+  bool is_identity() const { return narrow == nullptr && wide == nullptr; }
+};
+
+// Owns the ids behind an IndexView. By default it is the identity.
+class IndexArray {
+ public:
+  IndexArray() = default;
+  // Uninitialised room for `size` ids below `bound`.
+  IndexArray(int64_t size, int64_t bound);
+
+  IndexView view() const { return {narrow_.get(), wide_.get()}; }
+  int64_t operator[](int64_t i) const { return view()[i]; }
+  void Set(int64_t i, int64_t id) {
+    if (narrow_) {
+      narrow_[i] = static_cast<int32_t>(id);
+    } else {
+      wide_[i] = id;
+    }
+  }
+
+ private:
+  Buffer<int32_t> narrow_;
+  Buffer<int64_t> wide_;
+};
+
+// How many ids a task should handle.
+inline constexpr int64_t kIdsPerTask = 1 << 15;
+
+// The array of id(0) to id(size - 1), each below `bound`.
+template <class Id>
+IndexArray Tabulate(const Context& context, int64_t size, int64_t bound,
+                    const Id& id) {
+  IndexArray ids(size, bound);
+  context.ParallelRanges(size, kIdsPerTask, [&](int64_t begin, int64_t end) {
+    for (int64_t i = begin; i < end; ++i) ids.Set(i, id(i));
+  });
+  return ids;
+}
+
+// The ids that an argument may hold: [lowest, bound), where `bound` is the
+// number of `things`.
+struct IdRange {
+  int64_t lowest;
+  int64_t bound;
+  std::string_view things;
+};
+
+// The length of `ids`, which must be a 1-D integer array on the CPU.
+int64_t CountIds(const TensorView& ids, std::string_view argument);
+
+// Copies a caller's ids and checks the copy, which the caller cannot change.
+IndexArray ImportIds(const Context& context, const TensorView& ids,
+                     std::string_view argument, IdRange range);
+
+// Lets tests reach the 64-bit path without 2^31 nodes.
+void StoreAllIdsWideForTest(bool wide);
+
+}  // namespace edgefold::internal
+
+#endif  // EDGEFOLD_KERNELS_INDICES_H_

@@ -1,0 +1,53 @@
+#include "kernels/launch.h"
+
+#include <array>
+
+#include "kernels/cpu/evaluate.h"
+#include "kernels/cpu/other_messages.h"
+
+namespace edgefold::internal {
+namespace {
+
+ArraySpec Describe(const char* name, const Operand& operand) {
+  return DescribeFeatures(name, operand.target, operand.data.shape(),
+                          operand.data.dtype());
+}
+
+InputMap MapOf(const Operand& operand) {
+  return {operand.data.shape()[0], operand.map};
+}
+
+}  // namespace
+
+Launch PlanBinaryReduce(Reducer reducer, Op op, const Graph& graph,
+                        const Operand& lhs, const Operand& rhs,
+                        const OutputRows& rows, const Context& context) {
+  const Formula formula = BinaryReduceFormula(reducer, op, Describe("lhs", lhs),
+                                              Describe("rhs", rhs));
+  return ApplyMaps(context, graph, formula, std::array{MapOf(lhs), MapOf(rhs)},
+                   rows.size, rows.map);
+}
+
+Launch PlanCopyReduce(Reducer reducer, const Graph& graph, const Operand& data,
+                      const OutputRows& rows, const Context& context) {
+  const Formula formula = CopyReduceFormula(reducer, Describe("data", data));
+  return ApplyMaps(context, graph, formula, std::array{MapOf(data)}, rows.size,
+                   rows.map);
+}
+
+void Evaluate(const Context& context, const Graph& graph,
+              const Formula& formula, std::span<const TensorView> inputs,
+              std::span<const TensorView> outputs) {
+  CheckArguments(graph, formula.inputs, inputs, formula.outputs, outputs);
+  cpu::Evaluate(context, graph.topology(), formula, inputs, outputs);
+}
+
+void MultiplyOtherMessages(const Context& context, const Graph& graph,
+                           std::span<const ArraySpec> specs,
+                           std::span<const TensorView> inputs,
+                           std::span<const TensorView> outputs) {
+  CheckArguments(graph, specs, inputs, specs.first(1), outputs);
+  cpu::MultiplyOtherMessages(context, graph.topology(), inputs, outputs[0]);
+}
+
+}  // namespace edgefold::internal

@@ -1,0 +1,36 @@
+#ifndef EDGEFOLD_KERNELS_MAPS_H_
+#define EDGEFOLD_KERNELS_MAPS_H_
+
+#include <cstdint>
+#include <optional>
+#include <span>
+
+#include "kernels/context.h"
+#include "kernels/formula.h"
+#include "kernels/graph.h"
+#include "kernels/tensor.h"
+
+namespace edgefold::internal {
+
+struct InputMap {
+  int64_t rows;  // Of the input itself.
+  std::optional<TensorView> map;
+};
+
+// A formula, and the graph to evaluate it on.
+struct Launch {
+  Graph graph;
+  Formula formula;
+};
+
+// Checks a call's maps and lowers them to a relabelled graph, whose sources and
+// labels are the inputs' rows and whose destinations are the output's. Kernels
+// and derivative rules therefore know nothing of maps.
+Launch ApplyMaps(const Context& context, const Graph& graph, Formula formula,
+                 std::span<const InputMap> inputs,
+                 std::optional<int64_t> out_size,
+                 const std::optional<TensorView>& out_map);
+
+}  // namespace edgefold::internal
+
+#endif  // EDGEFOLD_KERNELS_MAPS_H_

@@ -1,0 +1,45 @@
+#ifndef EDGEFOLD_KERNELS_RELABEL_H_
+#define EDGEFOLD_KERNELS_RELABEL_H_
+
+#include <cstdint>
+#include <list>
+#include <mutex>
+
+#include "kernels/context.h"
+#include "kernels/csr.h"
+#include "kernels/indices.h"
+#include "kernels/topology.h"
+
+namespace edgefold::internal {
+
+// An edge's new id on one axis: map[its old id on `from`], below `count`.
+struct NewIds {
+  Axis from = Axis::kEdge;
+  int64_t count = 0;
+  IndexArray map;
+};
+
+// New sources, destinations and labels for a graph's edges. An edge whose new
+// destination is -1 is dropped; the others keep their order.
+using Relabelling = PerAxis<NewIds>;
+
+// The last few relabellings of one graph. A training loop passes the same maps
+// on every step, and comparing them is far cheaper than sorting the edges.
+class RelabelCache {
+ public:
+  Topology Get(const Context& context, const Topology& graph,
+               Relabelling relabelling);
+
+ private:
+  struct Entry {
+    Relabelling relabelling;
+    Topology relabelled;
+  };
+
+  std::mutex mutex_;
+  std::list<Entry> entries_;  // The most recently used first.
+};
+
+}  // namespace edgefold::internal
+
+#endif  // EDGEFOLD_KERNELS_RELABEL_H_

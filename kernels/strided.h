@@ -1,0 +1,24 @@
+// Operations on views of any layout.
+
+#ifndef EDGEFOLD_KERNELS_STRIDED_H_
+#define EDGEFOLD_KERNELS_STRIDED_H_
+
+#include "kernels/context.h"
+#include "kernels/tensor.h"
+
+namespace edgefold::internal {
+
+// Copies features between views of one shape, converting their type.
+void CopyFeatures(const Context& context, const TensorView& from,
+                  const TensorView& to);
+
+// Whether any byte belongs to both views. Exact: two column slices of one
+// matrix do not overlap. `a` must not overlap itself.
+bool Overlap(const TensorView& a, const TensorView& b);
+
+// Whether any byte belongs to two elements of the view.
+bool OverlapsItself(const TensorView& view);
+
+}  // namespace edgefold::internal
+
+#endif  // EDGEFOLD_KERNELS_STRIDED_H_

@@ -1,0 +1,145 @@
+#include "kernels/threads.h"
+
+#include <dlfcn.h>
+#include <pthread.h>
+#include <sched.h>
+
+#include <Eigen/ThreadPool>
+#include <algorithm>
+#include <atomic>
+#include <cstdio>
+#include <cstdlib>
+#include <cstring>
+#include <memory>
+#include <mutex>
+#include <thread>
+
+namespace edgefold::internal {
+namespace {
+
+using Worker = std::function<void(int)>;
+
+// Looked up and not linked: some PyTorch wheels rename their libgomp, so
+// linking one would load a second. LLVM's and Intel's runtimes have these too.
+struct OpenMp {
+  void (*parallel)(void (*body)(void*), void* data, unsigned threads,
+                   unsigned flags);
+  int (*max_threads)();
+  int (*thread_number)();
+};
+
+struct Pool {
+  std::mutex mutex;
+  std::shared_ptr<Eigen::ThreadPool> threads;
+};
+
+std::atomic<const OpenMp*> host_openmp = nullptr;
+
+// Never destroyed, as a kernel may be running at exit.
+Pool* pool = new Pool();
+
+// Whether the process was forked, with no exec, before this library was loaded.
+bool LoadedInForkedChild() {
+  constexpr unsigned long kForkedWithoutExec = 0x40;  // NOLINT(*-runtime-int)
+  char stat[256] = {};
+  FILE* file = std::fopen("/proc/self/stat", "re");
+  if (file == nullptr) return false;
+  const size_t length = std::fread(stat, 1, sizeof(stat) - 1, file);
+  std::fclose(file);
+  // The flags are the seventh field after the parenthesised name.
+  const char* field = length > 0 ? std::strrchr(stat, ')') : nullptr;
+  for (int i = 0; i < 7 && field != nullptr; ++i) {
+    field = std::strchr(field + 1, ' ');
+  }
+  return field != nullptr &&
+         (std::strtoul(field, nullptr, 10) & kForkedWithoutExec) != 0;
+}
+
+// A child has none of its parent's threads: GNU OpenMP would wait for them for
+// ever, and so would the old pool's destructor.
+bool forked = LoadedInForkedChild();
+[[maybe_unused]] const int fork_hook = pthread_atfork(nullptr, nullptr, [] {
+  forked = true;
+  pool = new Pool();
+});
+
+int CountCpus() {
+  if (const char* setting = std::getenv("OMP_NUM_THREADS")) {
+    const int64_t count = std::strtol(setting, nullptr, 10);
+    if (count >= 1 && count <= kMostThreads) return static_cast<int>(count);
+  }
+  cpu_set_t cpus;
+  return sched_getaffinity(0, sizeof(cpus), &cpus) == 0
+             ? CPU_COUNT(&cpus)
+             : static_cast<int>(std::thread::hardware_concurrency());
+}
+
+void LaunchOnOpenMp(const OpenMp& openmp, int count, const Worker& worker) {
+  auto body = [&] {
+    const int number = openmp.thread_number();
+    if (number < count) worker(number);
+  };
+  // A team smaller than the host's makes GNU OpenMP end the spare threads.
+  openmp.parallel([](void* data) { (*static_cast<decltype(body)*>(data))(); },
+                  &body, std::max(count, openmp.max_threads()), 0);
+}
+
+void LaunchOnPool(int count, const Worker& worker) {
+  std::shared_ptr<Eigen::ThreadPool> threads;
+  {
+    const std::scoped_lock lock(pool->mutex);
+    if (!pool->threads || pool->threads->NumThreads() < count - 1) {
+      pool->threads = std::make_shared<Eigen::ThreadPool>(count - 1);
+    }
+    threads = pool->threads;
+  }
+  Eigen::Barrier finished(count - 1);
+  const auto help = [&](int number) {
+    worker(number);
+    finished.Notify();
+  };
+  for (int number = 1; number < count; ++number) {
+    threads->Schedule([&help, number] { help(number); });
+  }
+  worker(0);
+  finished.Wait();
+}
+
+template <class Function>
+bool Find(void* library, const char* name, Function& function) {
+  function = reinterpret_cast<Function>(dlsym(library, name));
+  return function != nullptr;
+}
+
+}  // namespace
+
+bool ShareOpenMpWith(const std::string& path) {
+  // Left open, so that the runtime stays loaded.
+  void* library = dlopen(path.c_str(), RTLD_LAZY | RTLD_NOLOAD);
+  OpenMp openmp{};
+  if (library == nullptr || !Find(library, "GOMP_parallel", openmp.parallel) ||
+      !Find(library, "omp_get_max_threads", openmp.max_threads) ||
+      !Find(library, "omp_get_thread_num", openmp.thread_number)) {
+    return false;
+  }
+  host_openmp = new OpenMp(openmp);
+  return true;
+}
+
+int DefaultThreadCount() {
+  static const int cpus = CountCpus();
+  const OpenMp* openmp = host_openmp;
+  return std::clamp(openmp != nullptr ? openmp->max_threads() : cpus, 1,
+                    kMostThreads);
+}
+
+void LaunchWorkers(int count, const Worker& worker) {
+  const OpenMp* openmp = host_openmp;
+  if (openmp != nullptr && !forked) {
+    LaunchOnOpenMp(*openmp, count, worker);
+  } else {
+    LaunchOnPool(count, worker);
+  }
+}
+
+}  // namespace edgefold::internal

@@ -1,0 +1,51 @@
+#ifndef EDGEFOLD_KERNELS_TOPOLOGY_H_
+#define EDGEFOLD_KERNELS_TOPOLOGY_H_
+
+#include <cstdint>
+#include <memory>
+#include <string_view>
+
+#include "kernels/context.h"
+#include "kernels/csr.h"
+#include "kernels/indices.h"
+
+namespace edgefold::internal {
+
+// A graph as the kernels see it: one CSR for each axis that has been reduced
+// to, each built on first need and kept. Copies share them.
+class Topology {
+ public:
+  // Takes ids, already checked, in edge order.
+  Topology(const Context& context, const PerAxis<int64_t>& counts,
+           IndexView src, IndexView dst, IndexView label = {});
+
+  Topology Reversed() const;
+
+  int64_t Count(Axis axis) const;
+
+  // The edges grouped by `axis`. For kEdge that is any order, at no cost.
+  const Csr& GroupedBy(const Context& context, Axis axis) const;
+
+  // The id on `axis` of the edge at each position of one of this graph's CSRs.
+  IndexView Ids(const Context& context, const Csr& csr, Axis axis) const {
+    return csr.Ids(context, Stored(axis));
+  }
+
+  // The id on `axis` of each edge, in edge order.
+  IndexArray IdsByEdge(const Context& context, Axis axis) const;
+
+ private:
+  struct Shared;
+
+  Axis Stored(Axis axis) const;
+
+  std::shared_ptr<const Shared> shared_;
+  bool reversed_ = false;
+};
+
+// For messages: "source nodes".
+std::string_view PluralName(Axis axis);
+
+}  // namespace edgefold::internal
+
+#endif  // EDGEFOLD_KERNELS_TOPOLOGY_H_

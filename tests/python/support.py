@@ -1,0 +1,105 @@
+"""Inputs, comparisons and subprocesses that the tests share."""
+
+import contextlib
+import functools
+import os
+import re
+import subprocess
+import sys
+
+import ml_dtypes
+import numpy as np
+import pytest
+import torch
+
+REDUCERS = ("sum", "mean", "max", "min", "prod", "none")
+BINARY_OPS = ("add", "sub", "mul", "div", "dot")
+OPS = ("copy", *BINARY_OPS)
+TARGETS = ("src", "dst", "edge")
+HALVES = ("float16", "bfloat16")
+DTYPES = (*HALVES, "float32", "float64")
+
+
+def random_features(rng, shape, dtype="float64"):
+    """Values of either sign, between 0.5 and 1.5 in size.
+
+    Below float64 they have 8 bits, so that float32 forms their sums and products
+    exactly and picks the same winners as the reference.
+    """
+    size = rng.uniform(0.5, 1.5, shape)
+    if dtype != "float64":
+        size = np.round(size * 128) / 128
+    return (size * rng.choice([-1.0, 1.0], shape)).astype(dtype)
+
+
+def to_torch(array, requires_grad=False):
+    dtype = getattr(torch, array.dtype.name)
+    tensor = torch.from_numpy(array.astype(np.float64)).to(dtype)
+    return tensor.requires_grad_(requires_grad)
+
+
+def to_numpy(x):
+    if not isinstance(x, torch.Tensor):
+        return x
+    return x.detach().double().numpy().astype(str(x.dtype).removeprefix("torch."))
+
+
+@functools.cache
+def epsilon(dtype):
+    return float(ml_dtypes.finfo(np.dtype(dtype)).eps)
+
+
+def assert_equal(actual, expected, note=""):
+    """The same shape and values, with NaN equal to NaN."""
+    actual, expected = (
+        np.asarray(to_numpy(x)).astype(np.float64) for x in (actual, expected)
+    )
+    np.testing.assert_array_equal(actual, expected, err_msg=str(note), strict=True)
+
+
+def assert_close(actual, expected, terms, note="", roundings=0):
+    """`actual` is `expected`, accumulated from `terms` terms and rounded once.
+
+    `roundings` counts the intermediate results that may be stored in its own type.
+    """
+    actual, expected = to_numpy(actual), to_numpy(expected)
+    assert actual.shape == expected.shape, note
+    stored = epsilon(actual.dtype)
+    accumulated = min(stored, epsilon("float32"))
+    scale = np.abs(expected[np.isfinite(expected)]).max(initial=1.0)
+    rtol, atol = stored / 2, scale * (8 * terms * accumulated + roundings * stored)
+    actual = actual.astype(np.float64)
+    if not np.allclose(actual, expected, rtol, atol):  # Far quicker than the report.
+        np.testing.assert_allclose(actual, expected, rtol, atol, err_msg=str(note))
+
+
+def assert_same_bits(actual, expected, note=""):
+    assert len(actual) == len(expected), note
+    for a, b in zip(map(to_numpy, actual), map(to_numpy, expected)):
+        assert (a.shape, a.dtype) == (b.shape, b.dtype), note
+        same = a.tobytes() == b.tobytes()  # Apart, or pytest would diff the bytes.
+        assert same, note
+
+
+@contextlib.contextmanager
+def raises(error, *words):
+    """Expects `error`, with each of `words` whole in its message."""
+    with pytest.raises(error) as caught:
+        yield caught
+    message = str(caught.value)
+    for word in map(str, words):
+        assert re.search(rf"(?<!\w){re.escape(word)}(?!\w)", message), (word, message)
+
+
+def run_python(source, *args):
+    """Runs `source` in a new interpreter, and returns what it printed."""
+    done = subprocess.run(
+        [sys.executable, "-c", source, *args],
+        env={**os.environ, "PYTHONPATH": os.pathsep.join(sys.path)},
+        capture_output=True,
+        text=True,
+        timeout=600,
+        check=False,
+    )
+    assert done.returncode == 0, done.stdout + done.stderr
+    return done.stdout

@@ -1,0 +1,63 @@
+"""What importing the package does, and what it says about itself."""
+
+import pickle
+
+import edgefold as ef
+import graphs
+from edgefold import _core
+from support import raises, run_python
+
+NUMPY_ALONE = """
+import sys
+import numpy as np
+import edgefold as ef
+
+graph = ef.Graph.from_edges([0], [1], 2)
+out, pullback = ef.vjp(ef.copy_reduce, "max", graph, "src", np.ones(2))
+pullback(out), graph.edges(), ef.build_info()
+print(*sorted({name.partition(".")[0] for name in sys.modules}))
+"""
+
+LATE_IMPORT = """
+import pickle, sys
+import numpy as np
+import edgefold as ef
+
+graph = pickle.loads(bytes.fromhex(sys.argv[1]))
+out, pullback = ef.vjp(ef.copy_reduce, "sum", graph, "src", np.ones(graph.num_src))
+
+import torch
+
+x = torch.ones(graph.num_src, requires_grad=True)
+loss = ef.copy_reduce("sum", graph, "src", x).sum()
+loss.backward(retain_graph=True)
+print(x.grad.long().tolist())
+"""
+
+
+def test_no_framework_is_imported():
+    modules = set(run_python(NUMPY_ALONE).split())
+    assert "edgefold" in modules
+    assert not modules & {"torch", "jax", "cupy", "scipy", "ml_dtypes", "mpi4py"}
+
+
+def test_a_pickled_graph_and_a_framework_imported_later():
+    """The process also exits cleanly with outputs and their derivatives alive."""
+    graph = graphs.small().graph
+    printed = run_python(LATE_IMPORT, pickle.dumps(graph).hex())
+    assert printed.strip() == str(graph.out_degrees().tolist())
+
+
+def test_build_info():
+    info = ef.build_info()
+    assert type(info) is dict
+    assert info["simd"] in _core.simd_targets()
+    assert type(info["cuda"]) is bool
+    assert type(info["mpi"]) is bool
+
+
+def test_build_info_names_the_target_in_use(simd_target):
+    assert ef.build_info()["simd"] == simd_target
+    with raises(ValueError, "abacus"):
+        _core.set_simd_target("abacus")
+    assert ef.build_info()["simd"] == simd_target
