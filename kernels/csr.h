@@ -46,6 +46,7 @@ class Csr {
   // The edges of `base`, grouped by `axis`, each row in the order of `base`.
   Csr(const Context& context, const Csr& base, Axis axis);
 
+  Axis axis() const { return axis_; }
   int64_t num_rows() const { return counts_[axis_]; }
   int64_t num_edges() const { return counts_[Axis::kEdge]; }
   const PerAxis<int64_t>& counts() const { return counts_; }

@@ -51,10 +51,11 @@ auto ImporterFor(DType dtype) {
 
 IndexArray::IndexArray(int64_t size, int64_t bound) {
   if (bound - 1 <= std::numeric_limits<int32_t>::max() && !store_all_wide) {
-    narrow_ = Allocate<int32_t>(size);
+    narrow_ = Allocate<int32_t>(size + kIdsOfPadding);
   } else {
-    wide_ = Allocate<int64_t>(size);
+    wide_ = Allocate<int64_t>(size + kIdsOfPadding);
   }
+  for (int64_t i = 0; i < kIdsOfPadding; ++i) Set(size + i, 0);
 }
 
 int64_t CountIds(const TensorView& ids, std::string_view argument) {

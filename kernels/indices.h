@@ -27,6 +27,10 @@ struct IndexView {
   bool is_identity() const { return narrow == nullptr && wide == nullptr; }
 };
 
+// How far past its last id an IndexView may be read, so that prefetching needs
+// no bounds check.
+inline constexpr int64_t kIdsOfPadding = 32;
+
 // Owns the ids behind an IndexView. By default it is the identity.
 class IndexArray {
  public:

@@ -5,6 +5,7 @@
 
 #include <pthread.h>
 #include <sys/mman.h>
+#include <unistd.h>
 
 #include <algorithm>
 #include <cstdlib>
@@ -18,11 +19,17 @@ namespace {
 
 constexpr size_t kHugePage = size_t{2} << 20;
 constexpr size_t kSmallestMapped = size_t{1} << 20;
-constexpr size_t kMostSpareBytes = size_t{256} << 20;
+constexpr size_t kSmallestReclaimable = size_t{32} << 20;
 constexpr size_t kMostSpareBlocks = 8;
 
 constexpr size_t RoundUp(size_t value, size_t step) {
   return (value + step - 1) / step * step;
+}
+
+// A sixteenth of the machine's memory, up to 1 GiB.
+size_t MostSpareBytes() {
+  const int64_t memory = sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE);
+  return std::clamp<int64_t>(memory / 16, 0, int64_t{1} << 30);
 }
 
 // Returns null when memory is exhausted.
@@ -64,13 +71,15 @@ class SpareBlocks {
   }
 
   void Give(void* address, size_t capacity) {
-    if (capacity > kMostSpareBytes) {
+    if (capacity > most_bytes_) {
       munmap(address, capacity);
       return;
     }
+    // The system may take these pages back whenever it is short of memory.
+    if (capacity >= kSmallestReclaimable) madvise(address, capacity, MADV_FREE);
     const std::scoped_lock lock(mutex_);
     if (blocks_.size() == kMostSpareBlocks) ReleaseOldest();
-    ShrinkTo(kMostSpareBytes - capacity);
+    ShrinkTo(most_bytes_ - capacity);
     blocks_.push_back({address, capacity});
     bytes_ += capacity;
   }
@@ -105,6 +114,7 @@ class SpareBlocks {
   std::mutex mutex_;
   std::vector<Block> blocks_;  // Oldest first.
   size_t bytes_ = 0;
+  const size_t most_bytes_ = MostSpareBytes();
 };
 
 void* AllocateMapped(size_t capacity) {

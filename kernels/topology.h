@@ -31,6 +31,9 @@ class Topology {
     return csr.Ids(context, Stored(axis));
   }
 
+  // The axis by which one of this graph's CSRs is grouped.
+  Axis RowsOf(const Csr& csr) const { return Stored(csr.axis()); }
+
   // The id on `axis` of each edge, in edge order.
   IndexArray IdsByEdge(const Context& context, Axis axis) const;
 

@@ -47,6 +47,8 @@ edgefold_cc_library(
         "dispatch.h",
         "message.h",
     ],
+    # The inner loops need every register.
+    copts = ["-fomit-frame-pointer"],
     # Highway includes each source again for every target.
     textual_hdrs = glob(["*-inl.h"]) + _PER_TYPE,
     deps = [

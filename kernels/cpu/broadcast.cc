@@ -63,4 +63,14 @@ OffsetTable::OffsetTable(std::span<const FeatureAxis> axes, size_t operands)
   }
 }
 
+OffsetTable OffsetTable::FirstAndCounter() const {
+  OffsetTable table;
+  table.kept_ = kept_;
+  table.operands_ = 2;
+  for (int64_t i = 0; i < kept_; ++i) {
+    table.offsets_.insert(table.offsets_.end(), {*At(i), i});
+  }
+  return table;
+}
+
 }  // namespace edgefold::internal::cpu

@@ -45,6 +45,10 @@ class OffsetTable {
     return offsets_.data() + kept_index * summed_ * operands_;
   }
 
+  // For a table with no summed axis: its first operand, and a second that has
+  // one element for each kept index.
+  OffsetTable FirstAndCounter() const;
+
  private:
   int64_t kept_ = 1;
   int64_t summed_ = 1;

@@ -19,6 +19,21 @@ struct Reduction {
   std::span<const int64_t> offsets;
 };
 
+struct Range {
+  int64_t begin;
+  int64_t end;
+};
+
+// The gradient of copy_u_max: each element of a destination's row of `values`
+// is added to the wide `sums`, in the row of the edge that won it.
+struct WinnerScatter {
+  const int64_t* offsets;
+  const Term& values;
+  const int32_t* winners;
+  int64_t winners_stride;
+  Sink sums;
+};
+
 // The single-threaded SIMD kernels for one element type on one target.
 struct Kernels {
   const char* target;
@@ -28,6 +43,11 @@ struct Kernels {
   // messages that keep their runs, the second for those that sum them.
   void (*map_edges)(const Message&, int64_t begin, int64_t end, const Sink&);
   void (*dot_edges)(const Message&, int64_t begin, int64_t end, const Sink&);
+  // Writes, by position and wide, the product of the terms after the first of a
+  // kScaled message: one scalar for each run.
+  void (*gather_scalars)(const Message&, int64_t begin, int64_t end,
+                         const Sink&);
+  void (*scatter_to_winners)(const WinnerScatter&, Range rows, Range columns);
 };
 
 // For the best target that this machine runs.

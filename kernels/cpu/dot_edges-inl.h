@@ -35,6 +35,10 @@ class DotLanes {
         new_lanes_(hn::Not(hn::FirstN(Tag<T>(), -width_ & (kLanes<T> - 1)))) {}
 
   HWY_INLINE Vector<T> operator()(int64_t position) const {
+    const int64_t bytes =
+        kSize < kAnySize ? Tile<T, kSize>::kBytes : width_ * sizeof(T);
+    x_.Prefetch(position, bytes);
+    y_.Prefetch(position, bytes);
     const std::byte* x = x_.At(position);
     const std::byte* y = y_.At(position);
     if constexpr (kSize == 0) {

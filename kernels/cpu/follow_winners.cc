@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "kernels/cpu/broadcast.h"
+#include "kernels/cpu/dispatch.h"
 #include "kernels/cpu/operands.h"
 #include "kernels/cpu/schedule.h"
 #include "kernels/cpu/staging.h"
@@ -14,11 +15,6 @@
 
 namespace edgefold::internal::cpu {
 namespace {
-
-struct Range {
-  int64_t begin;
-  int64_t end;
-};
 
 // Adds the winning messages of some destinations to some output columns.
 struct Scatter {
@@ -31,7 +27,7 @@ struct Scatter {
   }
 
   template <class T, class Out>
-  void AnyMessage(Range rows, Range columns) const {
+  void Add(Range rows, Range columns) const {
     const size_t count = terms.size();
     for (int64_t row = rows.begin; row < rows.end; ++row) {
       const auto degree = static_cast<uint64_t>(csr.Degree(row));
@@ -55,29 +51,6 @@ struct Scatter {
     }
   }
 
-  // The gradient of copy_u_max: one term, a destination's, of the same shape.
-  template <class T, class Out>
-  void CopyFromDestination(Range rows, Range columns) const {
-    const IndexView out_rows = ids;
-    Out* const sums = out.data<Out>();
-    const int64_t stride = out.strides()[0];
-    for (int64_t row = rows.begin; row < rows.end; ++row) {
-      const auto degree = static_cast<uint64_t>(csr.Degree(row));
-      if (degree == 0) continue;
-      const int64_t first = csr.offsets()[row];
-      const int32_t* ranks = WinnersOf(row);
-      const auto* values =
-          reinterpret_cast<const T*>(terms[0].data + row * terms[0].row_bytes);
-      for (int64_t column = columns.begin; column < columns.end; ++column) {
-        const auto rank = static_cast<uint32_t>(ranks[column]);
-        if (rank >= degree) continue;
-        Out& sum = sums[out_rows[first + rank] * stride + column];
-        sum = Convert<Out>(Convert<Wide<T>>(sum) +
-                           Convert<Wide<T>>(values[column]));
-      }
-    }
-  }
-
   const int32_t* WinnersOf(int64_t row) const {
     return winners.data<const int32_t>() + row * winners.strides()[0];
   }
@@ -90,14 +63,9 @@ struct Scatter {
   const TensorView& out;
 };
 
-auto ChooseLoop(DType dtype, DType out_dtype, bool copies) {
+auto ChooseLoop(DType dtype, DType out_dtype) {
   return VisitFeatureType(dtype, [&]<class T>() {
-    if (out_dtype == dtype) {
-      return copies ? &Scatter::CopyFromDestination<T, T>
-                    : &Scatter::AnyMessage<T, T>;
-    }
-    return copies ? &Scatter::CopyFromDestination<T, Wide<T>>
-                  : &Scatter::AnyMessage<T, Wide<T>>;
+    return out_dtype == dtype ? &Scatter::Add<T, T> : &Scatter::Add<T, Wide<T>>;
   });
 }
 
@@ -151,7 +119,7 @@ void FollowWinners(const Context& context, const Topology& topology,
                       formula.inputs[0].axis == Axis::kDst &&
                       *first.features == features &&
                       formula.inputs.back().features == features;
-  const auto loop = ChooseLoop(dtype, staged.dtype(), copies);
+  const auto loop = ChooseLoop(dtype, staged.dtype());
   const Scatter scatter{csr, operands.terms(), winners, table, ids, staged};
   const int64_t rows = csr.num_rows();
   const int64_t columns = table.kept();
@@ -166,7 +134,19 @@ void FollowWinners(const Context& context, const Topology& topology,
       return std::min(columns, lines * task / tasks * line);
     };
     context.ParallelFor(tasks, [&](int64_t task, int /*worker*/) {
-      (scatter.*loop)({0, rows}, {first_column(task), first_column(task + 1)});
+      const Range own{first_column(task), first_column(task + 1)};
+      if (copies) {
+        KernelsFor(dtype).scatter_to_winners(
+            {csr.offsets(),
+             first,
+             winners.data<int32_t>(),
+             winners.strides()[0],
+             {staged.data(), staged.strides()[0] * staged.dtype().size(), ids,
+              true}},
+            {0, rows}, own);
+      } else {
+        (scatter.*loop)({0, rows}, own);
+      }
     });
   } else {
     context.ParallelRanges(rows, rows_per_task,

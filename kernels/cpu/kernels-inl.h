@@ -10,16 +10,22 @@
 
 #include "kernels/cpu/dispatch.h"
 #include "kernels/cpu/dot_edges-inl.h"
+#include "kernels/cpu/gather_scalars-inl.h"
 #include "kernels/cpu/map_edges-inl.h"
 #include "kernels/cpu/reduce_rows-inl.h"
+#include "kernels/cpu/scatter_to_winners-inl.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace edgefold::internal::cpu::HWY_NAMESPACE {
 
 template <class T>
 const Kernels& KernelsOf() {
-  static const Kernels kKernels{hwy::TargetName(HWY_TARGET), ReduceRows<T>,
-                                MapEdges<T>, DotEdges<T>};
+  static const Kernels kKernels{hwy::TargetName(HWY_TARGET),
+                                ReduceRows<T>,
+                                MapEdges<T>,
+                                DotEdges<T>,
+                                GatherScalars<T>,
+                                ScatterToWinners<T>};
   return kKernels;
 }
 

@@ -28,7 +28,7 @@ MessageKind Classify(const Message& message) {
   }
   if (terms.size() == 1) return MessageKind::kCopy;
   if (terms.size() == 2 && IsVector(terms[1])) return MessageKind::kPair;
-  if (terms.size() <= 3 && IsProduct(terms) &&
+  if (IsProduct(terms) &&
       std::all_of(terms.begin() + 1, terms.end(),
                   [](const Term& term) { return term.splat; })) {
     return MessageKind::kScaled;

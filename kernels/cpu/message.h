@@ -23,6 +23,7 @@ struct Term {
   const Shape* features;
   Op op;
   bool wide;
+  bool far = false;    // Its rows are scattered over more than a core's cache.
   bool splat = false;  // One value serves a whole run.
 };
 
@@ -44,7 +45,7 @@ struct Sink {
 // The messages that have code of their own. kGeneral interprets any other.
 enum class MessageKind : uint8_t {
   kCopy,     // x
-  kScaled,   // x times one or two scalars
+  kScaled,   // x times a scalar, which is wide and stored by position
   kPerHead,  // x times a scalar for each head
   kPair,     // x op y
   kGeneral,

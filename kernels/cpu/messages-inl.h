@@ -34,7 +34,8 @@ class Cursor {
       : first_(term.data + element * ElementBytes<T>(term.wide)),
         row_bytes_(term.row_bytes),
         rows_(term.rows),
-        wide_(term.wide) {}
+        wide_(term.wide),
+        far_(term.far) {}
 
   HWY_INLINE const std::byte* At(int64_t position) const {
     return first_ + rows_[position] * row_bytes_;
@@ -44,11 +45,26 @@ class Cursor {
   }
   HWY_INLINE bool wide() const { return wide_; }
 
+  // Asks for `bytes` of a later edge's row, about as far ahead as memory can
+  // have lines in flight. The processor cannot guess where that row is.
+  HWY_INLINE void Prefetch(int64_t position, int64_t bytes) const {
+    if (!far_) return;
+    const int64_t lines = (bytes + kCacheLine - 1) / kCacheLine;
+    const std::byte* row = At(position + (lines <= 2   ? kIdsOfPadding
+                                          : lines <= 4 ? 16
+                                                       : 8));
+    EDGEFOLD_UNROLL
+    for (int64_t i = 0; i < lines; ++i)
+      __builtin_prefetch(row + i * kCacheLine);
+    if (lines > 1) __builtin_prefetch(row + bytes - 1);
+  }
+
  private:
   const std::byte* first_;
   int64_t row_bytes_;
   IndexView rows_;
   bool wide_;
+  bool far_;
 };
 
 template <class V, size_t kCount>
@@ -85,6 +101,7 @@ class CopyMessage {
       : tile_(tile), x_(message, run, 0, tile.column) {}
 
   HWY_INLINE void Form(int64_t position, typename Tile::Vectors& out) const {
+    x_.Prefetch(position, Tile::kBytes);
     tile_.LoadAll(x_.At(position), false, out);
   }
   HWY_INLINE void AddTo(int64_t position, typename Tile::Vectors& sum) const {
@@ -133,20 +150,21 @@ class ScalarFactors {
 
  public:
   HWY_INLINE ScalarFactors(const Message& message, int64_t run, Tile /*tile*/)
-      : first_(message, run, 1, 0),
-        last_(message, run, message.terms.size() - 1, 0),
-        two_(message.terms.size() == 3) {}
+      : step_(message.terms[1].row_bytes),
+        at_zero_(reinterpret_cast<uintptr_t>(message.terms[1].data) +
+                 message.runs.At(run)[1] * sizeof(Wide<T>) -
+                 message.terms[1].rows.origin * step_) {}
 
   HWY_INLINE void Form(int64_t position, typename Tile::Vectors& out) const {
-    Vector<T> scale = first_.SplatAt(position);
-    if (HWY_UNLIKELY(two_)) scale = hn::Mul(scale, last_.SplatAt(position));
-    Fill(out, scale);
+    // NOLINTNEXTLINE(performance-no-int-to-ptr)
+    auto* scalar =
+        reinterpret_cast<const Wide<T>*>(at_zero_ + position * step_);
+    Fill(out, hn::Set(Tag<T>(), *scalar));
   }
 
  private:
-  Cursor<T> first_;
-  Cursor<T> last_;
-  bool two_;
+  int64_t step_;
+  uintptr_t at_zero_;  // No pointer, as it may lie before the array.
 };
 
 // Loads the scalars of all the tile's heads as one vector, and spreads each
@@ -222,6 +240,8 @@ class PairMessage {
 
   HWY_INLINE void Form(int64_t position, typename Tile::Vectors& out) const {
     typename Tile::Vectors y;
+    x_.Prefetch(position, Tile::kBytes);
+    y_.Prefetch(position, Tile::kBytes);
     tile_.LoadAll(x_.At(position), false, out);
     tile_.LoadAll(y_.At(position), false, y);
     Combine(op_, out, y);

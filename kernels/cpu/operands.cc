@@ -1,7 +1,7 @@
 #include "kernels/cpu/operands.h"
 
 #include <algorithm>
-#include <memory>
+#include <cstdlib>
 #include <utility>
 
 #include "kernels/cpu/staging.h"
@@ -30,6 +30,12 @@ DType KernelType(const Formula& formula) {
     return std::pair(NumElements(spec.features), -spec.dtype.size());
   };
   return std::ranges::max_element(specs, {}, rank)->dtype;
+}
+
+bool IsFar(const Term& term, int64_t rows) {
+  constexpr int64_t kCacheBytes = 1 << 20;
+  return !term.rows.is_identity() &&
+         rows * std::abs(term.row_bytes) > kCacheBytes;
 }
 
 // value(0) to value(rows - 1), as float32 or float64.
@@ -63,11 +69,14 @@ Operands::Operands(const Context& context, const Topology& topology,
     AppendConstant(0);
     return;
   }
+  const Axis rows_axis = topology.RowsOf(csr);
   for (size_t i = 0; i < specs.size(); ++i) {
     const DType stored = specs[i].dtype == dtype_ ? dtype_ : Widen(dtype_);
     Append(StageInput(context, inputs[i], stored),
            topology.Ids(context, csr, specs[i].axis), &specs[i].features,
            formula.ops[i]);
+    terms_.back().far = specs[i].axis != rows_axis &&
+                        IsFar(terms_.back(), inputs[i].shape()[0]);
   }
   if (formula.average && formula.out().axis != Axis::kDst) {
     const Csr& by_dst = topology.GroupedBy(context, Axis::kDst);

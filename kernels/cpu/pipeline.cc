@@ -22,10 +22,17 @@ Shape FeaturesOfSums(const std::vector<Term>& terms, Shape out) {
 
 Pipeline::Pipeline(DType dtype, const std::vector<Term>& terms,
                    const Shape& out, bool flatten_heads)
-    : kernels_(KernelsFor(dtype)),
+    : dtype_(dtype),
+      kernels_(KernelsFor(dtype)),
       message_(PlanMessage(terms, out, flatten_heads)) {
-  if (!message_.sums_runs) return;
+  if (message_.sums_runs) {
+    BufferSums(terms, out);
+  } else if (message_.kind == MessageKind::kScaled) {
+    BufferScalars();
+  }
+}
 
+void Pipeline::BufferSums(const std::vector<Term>& terms, const Shape& out) {
   // A factor that is the same throughout a sum is applied once, after it.
   const std::vector<FeatureAxis> axes = AxesOf(terms, out);
   std::vector<Term> inside;
@@ -40,46 +47,66 @@ Pipeline::Pipeline(DType dtype, const std::vector<Term>& terms,
     inside = terms;
     after.resize(1);
   }
-  sums_features_ = FeaturesOfSums(inside, out);
-  dots_ = PlanMessage(std::move(inside), sums_features_, false);
-  after[0] = {.data = nullptr,
-              .row_bytes = dots_->out_size() * Widen(dtype).size(),
-              .rows = {},
-              .features = &sums_features_,
-              .op = Op::kMul,
-              .wide = Widen(dtype) != dtype};
+  buffer_features_ = FeaturesOfSums(inside, out);
+  first_ = PlanMessage(std::move(inside), buffer_features_, false);
+  after[0] = BufferTerm(first_->out_size());
   message_ = PlanMessage(std::move(after), out, false);
+  if (message_.kind == MessageKind::kScaled)
+    message_.kind = MessageKind::kGeneral;
+}
+
+void Pipeline::BufferScalars() {
+  const Term& scalar = message_.terms[1];
+  if (message_.terms.size() == 2 && scalar.rows.is_identity() &&
+      (scalar.wide || Widen(dtype_) == dtype_)) {
+    return;
+  }
+  first_ = message_;
+  message_.terms.resize(2);
+  message_.terms[1] = BufferTerm(message_.runs.kept());
+  message_.terms[1].splat = true;
+  message_.runs = first_->runs.FirstAndCounter();
+}
+
+Term Pipeline::BufferTerm(int64_t width) const {
+  return {.data = nullptr,
+          .row_bytes = width * Widen(dtype_).size(),
+          .rows = {},
+          .features = &buffer_features_,
+          .op = Op::kMul,
+          .wide = Widen(dtype_) != dtype_};
+}
+
+Term& Pipeline::BufferOf(Message& message) const {
+  return *std::ranges::find(message.terms, &buffer_features_, &Term::features);
 }
 
 void Pipeline::Reserve(int64_t workers, int64_t most_edges) {
-  if (!dots_) return;
+  if (!first_) return;
   for (int64_t worker = 0; worker < workers; ++worker) {
     Workspace& workspace = workspaces_.emplace_back(nullptr, message_);
-    Term& sums = SumsOf(workspace.message);
-    workspace.sums = AllocateBytes(most_edges, sums.row_bytes);
-    sums.data = workspace.sums.get();
+    Term& term = BufferOf(workspace.message);
+    workspace.buffer = AllocateBytes(most_edges, term.row_bytes);
+    term.data = workspace.buffer.get();
   }
 }
 
-Term& Pipeline::SumsOf(Message& message) const {
-  return *std::ranges::find(message.terms, &sums_features_, &Term::features);
-}
-
 const Message& Pipeline::Prepare(int64_t begin, int64_t end, int worker) {
-  if (!dots_) return message_;
+  if (!first_) return message_;
   Workspace& workspace = workspaces_[worker];
-  Term& sums = SumsOf(workspace.message);
-  sums.rows.origin = begin;
-  kernels_.dot_edges(
-      *dots_, begin, end,
-      {workspace.sums.get(), sums.row_bytes, sums.rows, sums.wide});
+  Term& term = BufferOf(workspace.message);
+  term.rows.origin = begin;
+  (first_->sums_runs ? kernels_.dot_edges : kernels_.gather_scalars)(
+      *first_, begin, end,
+      {workspace.buffer.get(), term.row_bytes, term.rows, term.wide});
   return workspace.message;
 }
 
 void Pipeline::MapEdges(int64_t begin, int64_t end, const Sink& out,
                         int worker) {
-  if (dots_ && message_.terms.size() == 1 && dots_->out_size() == out_size()) {
-    kernels_.dot_edges(*dots_, begin, end, out);
+  if (first_ && message_.terms.size() == 1 &&
+      first_->out_size() == out_size()) {
+    kernels_.dot_edges(*first_, begin, end, out);
   } else {
     kernels_.map_edges(Prepare(begin, end, worker), begin, end, out);
   }

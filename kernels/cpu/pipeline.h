@@ -13,9 +13,10 @@
 
 namespace edgefold::internal::cpu {
 
-// The kernels that one task runs. Most messages need one. A message that is
-// summed along its innermost axis, as by dot, needs two: the sums go to a
-// buffer the size of a task, and there become a term of the second kernel.
+// The kernels that one task runs. Most messages need one. Two kinds first fill
+// a buffer the size of a task, which then is a term of the last kernel: sums
+// along the innermost axis, as by dot; and scalar factors that are out of
+// order.
 class Pipeline {
  public:
   // `out` is the output's features. See PlanMessage for `flatten_heads`.
@@ -23,7 +24,7 @@ class Pipeline {
            bool flatten_heads);
 
   // The elements that one edge costs, and that one output row has.
-  int64_t message_size() const { return (dots_ ? *dots_ : message_).size(); }
+  int64_t message_size() const { return (first_ ? *first_ : message_).size(); }
   int64_t out_size() const { return message_.out_size(); }
 
   // Call this first, so that no task can fail once the output is written to.
@@ -34,17 +35,21 @@ class Pipeline {
 
  private:
   struct Workspace {
-    Buffer<std::byte> sums;
+    Buffer<std::byte> buffer;
     Message message;
   };
 
-  Term& SumsOf(Message& message) const;
+  void BufferSums(const std::vector<Term>& terms, const Shape& out);
+  void BufferScalars();
+  Term BufferTerm(int64_t width) const;
+  Term& BufferOf(Message& message) const;
   // The message of the last kernel, for the positions [begin, end).
   const Message& Prepare(int64_t begin, int64_t end, int worker);
 
+  DType dtype_;
   const Kernels& kernels_;
-  std::optional<Message> dots_;
-  Shape sums_features_;
+  std::optional<Message> first_;  // Fills the buffer.
+  Shape buffer_features_;
   Message message_;
   std::vector<Workspace> workspaces_;
 };

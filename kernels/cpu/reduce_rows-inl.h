@@ -22,6 +22,10 @@
 HWY_BEFORE_NAMESPACE();
 namespace edgefold::internal::cpu::HWY_NAMESPACE {
 
+template <class T>
+HWY_NOINLINE void RedoRow(const Message& message, const Reduction& reduction,
+                          const Sink& sink, int64_t row);
+
 // The inner loop. A row's state stays in registers, and is written once.
 template <class Former, class State, class Tile>
 HWY_NOINLINE void ReduceTile(const Message& message, const Reduction& reduction,
@@ -45,6 +49,12 @@ HWY_NOINLINE void ReduceTile(const Message& message, const Reduction& reduction,
     State state;
     for (int64_t position = begin; position < end; ++position) {
       state.Take(former, position);
+    }
+    if constexpr (requires { state.SawNaN(); }) {
+      if (HWY_UNLIKELY(state.SawNaN())) {
+        RedoRow<T>(message, reduction, sink, row);
+        continue;
+      }
     }
     state.Finish(end - begin, mean);
     tile.StoreAll(state.value, out + row * row_bytes, wide);
@@ -86,28 +96,39 @@ auto SumKernel(MessageKind kind) {
   }
 }
 
-template <class T, template <class> class State>
+template <class T, class States>
 auto ExtremeKernel(MessageKind kind) {
   constexpr int kMostVectors = HWY_REGISTERS >= 32 ? 8 : 4;
   return kind == MessageKind::kCopy
-             ? ReduceWith<T, CopyMessage, State, kMostVectors>
-             : ReduceWith<T, GeneralMessage, State, 4>;
+             ? ReduceWith<T, CopyMessage, States::template Ordered,
+                          kMostVectors>
+             : ReduceWith<T, GeneralMessage, States::template Any, 4>;
 }
 
 template <class T>
 auto RowKernel(MessageKind kind, Reducer reducer, bool winners) {
   switch (reducer) {
     case Reducer::kMax:
-      return winners ? ExtremeKernel<T, MaxAndWinner>(kind)
-                     : ExtremeKernel<T, Max>(kind);
+      return winners ? ExtremeKernel<T, Extremes<true, true>>(kind)
+                     : ExtremeKernel<T, Extremes<true, false>>(kind);
     case Reducer::kMin:
-      return winners ? ExtremeKernel<T, MinAndWinner>(kind)
-                     : ExtremeKernel<T, Min>(kind);
+      return winners ? ExtremeKernel<T, Extremes<false, true>>(kind)
+                     : ExtremeKernel<T, Extremes<false, false>>(kind);
     case Reducer::kProd:
       return ReduceWith<T, GeneralMessage, Prod, 4>;
     default:
       return SumKernel<T>(kind);
   }
+}
+
+// Writes a whole row again, with the kernel that is right for every value.
+template <class T>
+HWY_NOINLINE void RedoRow(const Message& message, const Reduction& reduction,
+                          const Sink& sink, int64_t row) {
+  RowKernel<T>(MessageKind::kGeneral, reduction.reducer,
+               sink.winners != nullptr)(
+      message, {reduction.reducer, reduction.offsets.subspan(row, 2)},
+      sink.FromRow(row, message.out_size()));
 }
 
 template <class T>

@@ -83,14 +83,48 @@ struct Extreme {
   hn::Vec<RankTag> winner[Tile::kVectors];
 };
 
-template <class Tile>
-using Max = Extreme<Tile, true, false>;
-template <class Tile>
-using Min = Extreme<Tile, false, false>;
-template <class Tile>
-using MaxAndWinner = Extreme<Tile, true, true>;
-template <class Tile>
-using MinAndWinner = Extreme<Tile, false, true>;
+// As Extreme, in half the instructions, but only right if no message is NaN.
+template <class Tile, bool kMax, bool kWinners>
+struct OrderedExtreme : Extreme<Tile, kMax, kWinners> {
+  using T = typename Tile::Element;
+  using RankTag = hn::RebindToSigned<Tag<T>>;
+
+  HWY_INLINE OrderedExtreme() : nan(hn::MaskFalse(Tag<T>())) {}
+
+  template <class Former>
+  HWY_INLINE void Take(const Former& former, int64_t position) {
+    typename Tile::Vectors message;
+    former.Form(position, message);
+    EDGEFOLD_UNROLL
+    for (int v = 0; v < Tile::kVectors; ++v) {
+      auto& best = this->value[v];
+      const auto wins =
+          kMax ? hn::Gt(message[v], best) : hn::Lt(message[v], best);
+      this->winner[v] = hn::IfThenElse(hn::RebindMask(RankTag(), wins),
+                                       this->rank, this->winner[v]);
+      best = kMax ? hn::Max(message[v], best) : hn::Min(message[v], best);
+    }
+    this->rank = hn::Add(this->rank, hn::Set(RankTag(), 1));
+    auto any = hn::IsEitherNaN(message[0], message[Tile::kVectors - 1]);
+    EDGEFOLD_UNROLL
+    for (int v = 1; v < Tile::kVectors - 1; v += 2) {
+      any = hn::Or(any, hn::IsEitherNaN(message[v], message[v + 1]));
+    }
+    nan = hn::Or(nan, any);
+  }
+
+  HWY_INLINE bool SawNaN() const { return !hn::AllFalse(Tag<T>(), nan); }
+
+  hn::Mask<Tag<T>> nan;
+};
+
+template <bool kMax, bool kWinners>
+struct Extremes {
+  template <class Tile>
+  using Any = Extreme<Tile, kMax, kWinners>;
+  template <class Tile>
+  using Ordered = OrderedExtreme<Tile, kMax, kWinners>;
+};
 
 // A zero after finite messages gives 0, even if their product has overflowed.
 template <class Tile>

@@ -54,6 +54,7 @@ template <class T, int kSize>
 struct Tile {
   using Element = T;
   static constexpr int kVectors = std::max(kSize, 1);
+  static constexpr int64_t kBytes = kVectors * kLanes<T> * sizeof(T);
   using Vectors = Vector<T>[kVectors];
 
   int64_t column;  // Of the tile, in its run.

@@ -6,12 +6,12 @@ from typing import Any
 import torch
 from torch import Tensor
 from torch.autograd import forward_ad
-from torch.utils.dlpack import to_dlpack
 
 from .. import _core
 from .._backend import Backend
 
-# The public from_dlpack ends in this, after checks that a capsule does not need.
+# What torch.utils.dlpack calls, after checks that a capsule does not need.
+_to_capsule = torch._C._to_dlpack
 _from_capsule = torch._C._from_dlpack
 _transforms_active = torch._C._are_functorch_transforms_active
 _DTYPE_NAMES = {
@@ -41,7 +41,7 @@ class TorchBackend(Backend):
 
     def export(self, array: Tensor) -> object:
         try:
-            return to_dlpack(array.clone() if _is_lazy(array) else array)
+            return _to_capsule(array.clone() if _is_lazy(array) else array)
         except RuntimeError:
             # torch.func.vjp's pullback runs after the wrappers' level has ended.
             if (inner := torch._C._functorch.unwrap_if_dead(array)) is array:
@@ -82,7 +82,7 @@ class TorchBackend(Backend):
                 "out must be writable, but is a negated view, or an inference tensor "
                 "outside inference mode"
             )
-        function.forward_into(graph, [*map(self.export, inputs)], [to_dlpack(out)])
+        function.forward_into(graph, [*map(self.export, inputs)], [_to_capsule(out)])
         if not out.is_inference():
             # So that a backward pass that saved the old values fails.
             torch.autograd.graph.increment_version(out)
