@@ -2,6 +2,8 @@
 
 #include <algorithm>
 #include <cstring>
+#include <functional>
+#include <limits>
 #include <map>
 #include <string_view>
 #include <utility>
@@ -17,6 +19,7 @@ namespace {
 using internal::EagerBackend;
 using internal::Fail;
 using internal::TapeNode;
+using internal::Value;
 using internal::Values;
 
 void CheckLike(const Array& array, std::string_view argument,
@@ -39,7 +42,7 @@ Variable Run(internal::Launch launch, const Context& context,
   const auto function =
       std::make_shared<internal::ReduceFunction>(std::move(launch.formula));
   return std::any_cast<Variable>(
-      EagerBackend(launch.graph, context).Apply(function, inputs));
+      EagerBackend(launch.graph, context).Apply(function, inputs)[0]);
 }
 
 Variable ZerosLike(const Array& array) {
@@ -52,16 +55,11 @@ Variable ZerosLike(const Array& array) {
 
 Variable Variable::Parameter(Array value) {
   internal::CheckFeatureType(value.dtype(), "a parameter");
-  return EagerBackend::Leaf(std::move(value), true);
+  return EagerBackend::MakeVariable(std::move(value),
+                                    {EagerBackend::Record(1, {}, nullptr), 0});
 }
 
-Variable Variable::Constant(Array value) {
-  return EagerBackend::Leaf(std::move(value), false);
-}
-
-const Array& Variable::value() const { return node_->value; }
-
-bool Variable::requires_grad() const { return node_->requires_grad; }
+Variable Variable::Constant(Array value) { return Variable(std::move(value)); }
 
 Variable Variable::WithTangent(const Variable& tangent) const {
   CheckLike(tangent.value(), "tangent", value());
@@ -101,35 +99,42 @@ std::vector<Variable> Grad(const Variable& output, const Variable& cotangent,
            "is a constant");
     }
   }
-  const auto later = [](const TapeNode* a, const TapeNode* b) {
-    return a->number > b->number;
+  // The latest pending node has received all of its cotangents.
+  std::map<uint64_t, std::pair<TapeNode::Ptr, Values>, std::greater<>> pending;
+  const auto send = [&](const TapeNode::Result& to, const Value& share) {
+    if (!to.node || !share.has_value()) return;
+    Value& total =
+        pending
+            .try_emplace(to.node->number, to.node, Values(to.node->num_results))
+            .first->second.second[to.index];
+    total = total.has_value()
+                ? EagerBackend::Sum(std::any_cast<Variable>(total),
+                                    std::any_cast<Variable>(share))
+                : share;
   };
-  // The latest node has received all of its cotangent.
-  std::map<const TapeNode*, Variable, decltype(later)> pending;
-  pending.emplace(EagerBackend::NodeOf(output).get(), cotangent);
-  std::vector<std::optional<Variable>> found(inputs.size());
-  while (!pending.empty() &&
-         !std::ranges::all_of(found, &std::optional<Variable>::has_value)) {
-    const auto [node, total] = *pending.begin();
+  uint64_t earliest = std::numeric_limits<uint64_t>::max();
+  for (const Variable& input : inputs) {
+    earliest = std::min(earliest, EagerBackend::OriginOf(input).node->number);
+  }
+  Values found(inputs.size());
+  send(EagerBackend::OriginOf(output), cotangent);
+  while (!pending.empty() && pending.begin()->first >= earliest) {
+    const auto [node, totals] = std::move(pending.begin()->second);
     pending.erase(pending.begin());
     for (size_t i = 0; i < inputs.size(); ++i) {
-      if (EagerBackend::NodeOf(inputs[i]).get() == node) found[i] = total;
+      const TapeNode::Result origin = EagerBackend::OriginOf(inputs[i]);
+      if (origin.node == node) found[i] = totals[origin.index];
     }
-    if (!node->pullback) continue;
-    const Values shares = node->pullback(total);
-    for (size_t i = 0; i < node->parents.size(); ++i) {
-      if (!node->parents[i]) continue;
-      const auto& share = std::any_cast<const Variable&>(shares[i]);
-      const auto [entry, is_new] =
-          pending.emplace(node->parents[i].get(), share);
-      if (!is_new) entry->second = EagerBackend::Sum(entry->second, share);
-    }
+    if (!node->pullback || node->number == earliest) continue;
+    const Values shares = node->pullback(node, totals);
+    for (size_t i = 0; i < shares.size(); ++i)
+      send(node->operands[i], shares[i]);
   }
   std::vector<Variable> gradients;
   gradients.reserve(inputs.size());
   for (size_t i = 0; i < inputs.size(); ++i) {
-    const std::optional<Variable>& gradient = found[i];
-    gradients.push_back(gradient ? *gradient : ZerosLike(inputs[i].value()));
+    gradients.push_back(found[i].has_value() ? std::any_cast<Variable>(found[i])
+                                             : ZerosLike(inputs[i].value()));
   }
   return gradients;
 }

@@ -3,8 +3,10 @@
 #ifndef EDGEFOLD_AUTOGRAD_EAGER_H_
 #define EDGEFOLD_AUTOGRAD_EAGER_H_
 
+#include <cstddef>
 #include <memory>
 #include <optional>
+#include <utility>
 #include <vector>
 
 #include "kernels/array.h"
@@ -30,9 +32,9 @@ class Variable {
   static Variable Parameter(Array value);
   static Variable Constant(Array value);
 
-  const Array& value() const;
+  const Array& value() const { return value_; }
   // Whether it is a parameter, or was computed from one.
-  bool requires_grad() const;
+  bool requires_grad() const { return node_ != nullptr; }
 
   // Forward mode: whatever is computed from the result has a tangent too.
   Variable WithTangent(const Variable& tangent) const;
@@ -41,9 +43,11 @@ class Variable {
  private:
   friend class internal::EagerBackend;
 
-  Variable() = default;
+  explicit Variable(Array value) : value_(std::move(value)) {}
 
+  Array value_;
   std::shared_ptr<const internal::TapeNode> node_;
+  size_t result_ = 0;  // Which of the node's results it is.
   std::shared_ptr<const Variable> tangent_;
 };
 

@@ -40,69 +40,81 @@ Array DenseSum(const Array& a, const Array& b) {
 
 }  // namespace
 
-Variable EagerBackend::Leaf(Array value, bool requires_grad) {
-  Variable leaf;
-  leaf.node_ = std::make_shared<TapeNode>(
-      TapeNode{std::move(value), requires_grad, NextNumber(), {}, {}});
-  return leaf;
-}
-
-Variable EagerBackend::Record(Array value, const Values& operands,
-                              std::function<Values(const Variable&)> pullback) {
-  TapeNode node{std::move(value), false, NextNumber(), {}, {}};
-  for (const Value& operand : operands) {
-    const auto& parent = AsVariable(operand).node_;
-    node.requires_grad |= parent->requires_grad;
-    node.parents.push_back(parent->requires_grad ? parent : nullptr);
-  }
-  if (node.requires_grad) node.pullback = std::move(pullback);
-  Variable result;
-  result.node_ = std::make_shared<TapeNode>(std::move(node));
-  return result;
-}
-
-Variable EagerBackend::WithoutTangent(Variable variable) {
-  variable.tangent_.reset();
+Variable EagerBackend::MakeVariable(Array value, TapeNode::Result origin) {
+  Variable variable(std::move(value));
+  variable.node_ = std::move(origin.node);
+  variable.result_ = origin.index;
   return variable;
 }
 
-Value EagerBackend::Apply(const FunctionPtr& function, const Values& inputs) {
+TapeNode::Ptr EagerBackend::Record(size_t num_results, const Values& operands,
+                                   TapeNode::Pullback pullback) {
+  TapeNode node{NextNumber(), num_results, {}, std::move(pullback)};
+  for (const Value& operand : operands) {
+    node.operands.push_back(OriginOf(AsVariable(operand)));
+  }
+  return std::make_shared<TapeNode>(std::move(node));
+}
+
+TapeNode::Ptr EagerBackend::RecordCall(const FunctionPtr& function,
+                                       const Values& inputs,
+                                       const std::vector<Array>& outputs,
+                                       const std::vector<bool>& wanted) const {
+  Values saved = inputs;
+  saved.insert(saved.end(), outputs.begin(), outputs.end());
+  const std::vector<bool> to_save = function->PrimalsToSave(wanted);
+  for (size_t i = 0; i < saved.size(); ++i) {
+    if (!to_save[i]) saved[i].reset();
+  }
+  const auto pullback = [caller = *this, function, saved, wanted](
+                            const TapeNode::Ptr& self,
+                            const Values& cotangents) {
+    Values primals = saved;
+    for (size_t i = 0; i < function->outputs().size(); ++i) {
+      Value& output = primals[wanted.size() + i];
+      if (!output.has_value()) continue;
+      output = MakeVariable(std::any_cast<Array>(output),
+                            {i < self->num_results ? self : nullptr, i});
+    }
+    EagerBackend backend = caller;
+    return function->Vjp(backend, primals, cotangents, wanted);
+  };
+  return Record(function->num_results(), inputs, pullback);
+}
+
+Values EagerBackend::Apply(const FunctionPtr& function, const Values& inputs) {
   std::vector<TensorView> views;
   std::vector<bool> wanted;
+  Values primals;
   Values tangents;
   for (const Value& input : inputs) {
     const Variable& variable = AsVariable(input);
     views.push_back(variable.value());
     wanted.push_back(variable.requires_grad());
+    primals.emplace_back(MakeVariable(variable.value(), OriginOf(variable)));
     tangents.push_back(variable.tangent_ ? Value(*variable.tangent_) : Value());
   }
   const bool pushes = std::ranges::any_of(tangents, &Value::has_value);
   const bool pulls = std::ranges::count(wanted, true) > 0;
-  if (!pushes && !pulls) {
-    return Leaf(function->Forward(context_, graph_, views)[0], false);
+  const FunctionPtr run =
+      pushes || pulls ? function->WithResiduals() : function;
+  const std::vector<Array> outputs = run->Forward(context_, graph_, views);
+  const TapeNode::Ptr node =
+      pulls ? RecordCall(run, inputs, outputs, wanted) : nullptr;
+  Values results;
+  for (size_t i = 0; i < outputs.size(); ++i) {
+    const bool is_result = i < run->num_results();
+    primals.emplace_back(
+        MakeVariable(outputs[i], {is_result ? node : nullptr, i}));
+    if (is_result) results.push_back(primals.back());
   }
-
-  const FunctionPtr recorded = function->WithResiduals();
-  const std::vector<Array> outputs = recorded->Forward(context_, graph_, views);
-  Values primals = inputs;
-  for (size_t i = 1; i < outputs.size(); ++i) {
-    primals.emplace_back(Leaf(outputs[i], false));
+  if (!pushes) return results;
+  const Values pushed = run->Jvp(*this, primals, tangents);
+  for (size_t i = 0; i < results.size(); ++i) {
+    if (!pushed[i].has_value()) continue;
+    results[i] = AsVariable(results[i]).WithTangent(AsVariable(pushed[i]));
   }
-  Values saved = primals;
-  const std::vector<bool> to_save = recorded->PrimalsToSave(wanted);
-  for (size_t i = 0; i < saved.size(); ++i) {
-    if (!to_save[i]) saved[i].reset();
-  }
-  const Variable result = Record(
-      outputs[0], inputs,
-      [self = *this, recorded, saved, wanted](const Variable& cotangent) {
-        EagerBackend backend = self;
-        return recorded->Vjp(backend, saved, cotangent, wanted);
-      });
-  if (!pushes) return result;
-  for (Value& primal : primals) primal = WithoutTangent(AsVariable(primal));
-  return result.WithTangent(
-      AsVariable(recorded->Jvp(*this, primals, tangents)));
+  return results;
 }
 
 Value EagerBackend::Add(const Value& a, const Value& b) {
@@ -110,9 +122,14 @@ Value EagerBackend::Add(const Value& a, const Value& b) {
 }
 
 Variable EagerBackend::Sum(const Variable& a, const Variable& b) {
-  Variable sum = Record(
-      DenseSum(a.value(), b.value()), {a, b},
-      [](const Variable& cotangent) { return Values{cotangent, cotangent}; });
+  const auto pullback = [](const TapeNode::Ptr& /*self*/,
+                           const Values& cotangents) {
+    return Values(2, cotangents[0]);
+  };
+  const bool pulls = a.requires_grad() || b.requires_grad();
+  Variable sum =
+      MakeVariable(DenseSum(a.value(), b.value()),
+                   {pulls ? Record(1, {a, b}, pullback) : nullptr, 0});
   if (a.tangent_ && b.tangent_) {
     return sum.WithTangent(Sum(*a.tangent_, *b.tangent_));
   }

@@ -1,6 +1,7 @@
 #ifndef EDGEFOLD_AUTOGRAD_EAGER_BACKEND_H_
 #define EDGEFOLD_AUTOGRAD_EAGER_BACKEND_H_
 
+#include <cstddef>
 #include <cstdint>
 #include <functional>
 #include <memory>
@@ -12,15 +13,22 @@
 
 namespace edgefold::internal {
 
+// A parameter, or a call that depends on one.
 struct TapeNode {
-  Array value;
-  bool requires_grad;
+  using Ptr = std::shared_ptr<const TapeNode>;
+  struct Result {
+    Ptr node;  // Null for a constant.
+    size_t index;
+  };
+  // From the results' cotangents to the operands'. It is handed its own node,
+  // since holding that would be a cycle.
+  using Pullback = std::function<Values(const Ptr& self, const Values&)>;
+
   // Rises with time, so a node comes after all that it was computed from.
   uint64_t number;
-  // The operands that require a gradient, and null for the others.
-  std::vector<std::shared_ptr<const TapeNode>> parents;
-  // From this node's cotangent to one for each parent.
-  std::function<Values(const eager::Variable&)> pullback;
+  size_t num_results;
+  std::vector<Result> operands;
+  Pullback pullback;
 };
 
 // The Backend whose Values are Variables.
@@ -29,23 +37,22 @@ class EagerBackend final : public Backend {
   EagerBackend(Graph graph, Context context)
       : graph_(std::move(graph)), context_(std::move(context)) {}
 
-  Value Apply(const FunctionPtr& function, const Values& inputs) override;
+  Values Apply(const FunctionPtr& function, const Values& inputs) override;
   Value Add(const Value& a, const Value& b) override;
 
   static eager::Variable Sum(const eager::Variable& a,
                              const eager::Variable& b);
-  static eager::Variable Leaf(Array value, bool requires_grad);
-  static const std::shared_ptr<const TapeNode>& NodeOf(
-      const eager::Variable& variable) {
-    return variable.node_;
+  static TapeNode::Ptr Record(size_t num_results, const Values& operands,
+                              TapeNode::Pullback pullback);
+  static eager::Variable MakeVariable(Array value, TapeNode::Result origin);
+  static TapeNode::Result OriginOf(const eager::Variable& variable) {
+    return {variable.node_, variable.result_};
   }
 
  private:
-  // Keeps `pullback` only if an operand requires a gradient.
-  static eager::Variable Record(
-      Array value, const Values& operands,
-      std::function<Values(const eager::Variable&)> pullback);
-  static eager::Variable WithoutTangent(eager::Variable variable);
+  TapeNode::Ptr RecordCall(const FunctionPtr& function, const Values& inputs,
+                           const std::vector<Array>& outputs,
+                           const std::vector<bool>& wanted) const;
 
   Graph graph_;
   Context context_;

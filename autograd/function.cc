@@ -11,9 +11,9 @@ class UsageProbe final : public Backend {
  public:
   explicit UsageProbe(size_t primals) : used_(primals) {}
 
-  Value Apply(const FunctionPtr& /*function*/, const Values& inputs) override {
+  Values Apply(const FunctionPtr& function, const Values& inputs) override {
     for (const Value& input : inputs) Note(input);
-    return std::monostate();
+    return Values(function->num_results(), std::monostate());
   }
 
   Value Add(const Value& a, const Value& b) override {
@@ -34,6 +34,16 @@ class UsageProbe final : public Backend {
 
 }  // namespace
 
+std::string Function::Signature() const {
+  std::string text = Name();
+  for (const ArraySpec& spec : inputs())
+    text += " " + internal::Signature(spec);
+  text += " ->";
+  for (const ArraySpec& spec : outputs())
+    text += " " + internal::Signature(spec);
+  return text;
+}
+
 std::vector<Array> Function::Forward(const Context& context, const Graph& graph,
                                      std::span<const TensorView> inputs) const {
   std::vector<Array> results;
@@ -48,10 +58,10 @@ std::vector<Array> Function::Forward(const Context& context, const Graph& graph,
 
 std::vector<bool> Function::PrimalsToSave(
     const std::vector<bool>& wanted) const {
-  Values primals(inputs().size() + outputs().size() - 1);
+  Values primals(inputs().size() + outputs().size());
   for (size_t i = 0; i < primals.size(); ++i) primals[i] = i;
   UsageProbe probe(primals.size());
-  Vjp(probe, primals, std::monostate(), wanted);
+  Vjp(probe, primals, Values(num_results(), std::monostate()), wanted);
   return probe.used();
 }
 

@@ -8,6 +8,7 @@
 #include <any>
 #include <memory>
 #include <span>
+#include <string>
 #include <vector>
 
 #include "kernels/array.h"
@@ -32,21 +33,27 @@ class Backend {
  public:
   virtual ~Backend() = default;
 
-  // The function's first output.
-  virtual Value Apply(const FunctionPtr& function, const Values& inputs) = 0;
+  // The function's results, without its residuals.
+  virtual Values Apply(const FunctionPtr& function, const Values& inputs) = 0;
   // Of two arrays of one shape and type.
   virtual Value Add(const Value& a, const Value& b) = 0;
 };
 
 // An op, for given feature shapes and types and for any graph. It is immutable.
-// Its first output is the result. Any others are residuals: they are kept for
-// its rules, and have no derivative.
+// Its first outputs are its results. Any others are residuals: they are kept
+// for its rules, and have no derivative.
 class Function : public std::enable_shared_from_this<Function> {
  public:
   virtual ~Function() = default;
 
   virtual std::span<const ArraySpec> inputs() const = 0;
   virtual std::span<const ArraySpec> outputs() const = 0;
+
+  virtual size_t num_results() const { return 1; }
+
+  // Equal for two Functions only if they compute the same. Compilers name a
+  // Function by it.
+  std::string Signature() const;
 
   // Checks the arguments, and overwrites the outputs.
   virtual void ForwardInto(const Context& context, const Graph& graph,
@@ -58,17 +65,31 @@ class Function : public std::enable_shared_from_this<Function> {
   // The form to run when a derivative will follow. Only it has the rules.
   virtual FunctionPtr WithResiduals() const { return shared_from_this(); }
 
-  // The rules. `primals` is the inputs and then the residuals. Jvp takes a
-  // tangent for each input, and Vjp gives a cotangent for each.
-  virtual Value Jvp(Backend& backend, const Values& primals,
-                    const Values& tangents) const = 0;
+  // The rules. `primals` is the inputs and then the outputs. Jvp goes from a
+  // tangent for each input to one for each result, and Vjp the other way.
+  // Neither is called with nothing but empty Values.
+  virtual Values Jvp(Backend& backend, const Values& primals,
+                     const Values& tangents) const = 0;
   virtual Values Vjp(Backend& backend, const Values& primals,
-                     const Value& cotangent,
+                     const Values& cotangents,
                      const std::vector<bool>& wanted) const = 0;
+
+  // The Function over `size` samples at once, or null if they must be run in
+  // turn. Each `batched` input and each output gains a first feature axis of
+  // that size, and perhaps axes of size 1 after it. Any other input whose spec
+  // changes is to be broadcast.
+  virtual FunctionPtr Batched(const std::vector<bool>& /*batched*/,
+                              int64_t /*size*/) const {
+    return nullptr;
+  }
 
   // Which primals Vjp will read. It is found by running Vjp, so it cannot
   // disagree with it.
   std::vector<bool> PrimalsToSave(const std::vector<bool>& wanted) const;
+
+ private:
+  // The op and its settings: whatever the specs leave unsaid.
+  virtual std::string Name() const = 0;
 };
 
 // a + b, where either may be empty.

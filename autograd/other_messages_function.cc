@@ -16,35 +16,44 @@ void OtherMessagesFunction::ForwardInto(
 Value OtherMessagesFunction::Partial(Backend& backend, size_t input,
                                      Values primals,
                                      const Value& direction) const {
+  primals.resize(specs_.size());
   if (input > 0) {  // It is linear in each tangent.
     primals.at(input) = direction;
-    return backend.Apply(shared_from_this(), primals);
+    return backend.Apply(shared_from_this(), primals)[0];
   }
   const FunctionPtr& next_order = next_order_.Get([&] {
     return std::make_shared<OtherMessagesFunction>(specs_[0], specs_.size());
   });
   primals.push_back(direction);
-  return backend.Apply(next_order, primals);
+  return backend.Apply(next_order, primals)[0];
 }
 
-Value OtherMessagesFunction::Jvp(Backend& backend, const Values& primals,
-                                 const Values& tangents) const {
+Values OtherMessagesFunction::Jvp(Backend& backend, const Values& primals,
+                                  const Values& tangents) const {
   Value sum;
   for (size_t i = 0; i < specs_.size(); ++i) {
     if (!tangents.at(i).has_value()) continue;
     sum = Accumulate(backend, sum, Partial(backend, i, primals, tangents[i]));
   }
-  return sum;
+  return {sum};
 }
 
 Values OtherMessagesFunction::Vjp(Backend& backend, const Values& primals,
-                                  const Value& cotangent,
+                                  const Values& cotangents,
                                   const std::vector<bool>& wanted) const {
-  Values cotangents(specs_.size());
+  Values shares(specs_.size());
   for (size_t i = 0; i < specs_.size(); ++i) {
-    if (wanted.at(i)) cotangents[i] = Partial(backend, i, primals, cotangent);
+    if (wanted.at(i))
+      shares[i] = Partial(backend, i, primals, cotangents.at(0));
   }
-  return cotangents;
+  return shares;
+}
+
+FunctionPtr OtherMessagesFunction::Batched(const std::vector<bool>& /*batched*/,
+                                           int64_t size) const {
+  ArraySpec spec = specs_[0];
+  spec.features.insert(spec.features.begin(), size);
+  return std::make_shared<OtherMessagesFunction>(spec, specs_.size() - 1);
 }
 
 }  // namespace edgefold::internal

@@ -2,7 +2,9 @@
 #define EDGEFOLD_AUTOGRAD_OTHER_MESSAGES_FUNCTION_H_
 
 #include <cstddef>
+#include <cstdint>
 #include <span>
+#include <string>
 #include <vector>
 
 #include "autograd/function.h"
@@ -26,12 +28,15 @@ class OtherMessagesFunction final : public Function {
   void ForwardInto(const Context& context, const Graph& graph,
                    std::span<const TensorView> inputs,
                    std::span<const TensorView> outputs) const override;
-  Value Jvp(Backend& backend, const Values& primals,
-            const Values& tangents) const override;
-  Values Vjp(Backend& backend, const Values& primals, const Value& cotangent,
+  Values Jvp(Backend& backend, const Values& primals,
+             const Values& tangents) const override;
+  Values Vjp(Backend& backend, const Values& primals, const Values& cotangents,
              const std::vector<bool>& wanted) const override;
+  FunctionPtr Batched(const std::vector<bool>& batched,
+                      int64_t size) const override;
 
  private:
+  std::string Name() const override { return "other_messages"; }
   Value Partial(Backend& backend, size_t input, Values primals,
                 const Value& direction) const;
 

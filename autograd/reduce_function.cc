@@ -140,40 +140,74 @@ const ReduceFunction::Rules& ReduceFunction::rules() const {
 
 Values ReduceFunction::Operands(Backend& backend, const Values& primals) const {
   Values operands = primals;
-  if (rules().messages) {
+  operands.resize(inputs().size());
+  if (formula_.winners == Winners::kRecord) {
+    operands.push_back(primals.back());
+  } else if (rules().messages) {
     operands.push_back(backend.Apply(
-        rules().other_messages, {backend.Apply(rules().messages, primals)}));
+        rules().other_messages, backend.Apply(rules().messages, operands))[0]);
   }
   return operands;
 }
 
-Value ReduceFunction::Jvp(Backend& backend, const Values& primals,
-                          const Values& tangents) const {
+Values ReduceFunction::Jvp(Backend& backend, const Values& primals,
+                           const Values& tangents) const {
   const Values operands = Operands(backend, primals);
   Value sum;
   for (size_t term = 0; term < formula_.ops.size(); ++term) {
     if (!tangents.at(term).has_value()) continue;
     const Partial& partial = rules().partials[term];
-    sum = Accumulate(backend, sum,
-                     backend.Apply(partial.jvp, Select(tangents[term], operands,
-                                                       partial.operands)));
+    const Values arguments = Select(tangents[term], operands, partial.operands);
+    sum = Accumulate(backend, sum, backend.Apply(partial.jvp, arguments)[0]);
   }
-  return sum;
+  return {sum};
 }
 
 Values ReduceFunction::Vjp(Backend& backend, const Values& primals,
-                           const Value& cotangent,
+                           const Values& cotangents,
                            const std::vector<bool>& wanted) const {
-  Values cotangents(inputs().size());
-  if (std::ranges::count(wanted, true) == 0) return cotangents;
+  Values shares(inputs().size());
+  if (std::ranges::count(wanted, true) == 0) return shares;
   const Values operands = Operands(backend, primals);
   for (size_t term = 0; term < formula_.ops.size(); ++term) {
     if (!wanted.at(term)) continue;
     const Partial& partial = rules().partials[term];
-    cotangents[term] = backend.Apply(
-        partial.vjp, Select(cotangent, operands, partial.operands));
+    shares[term] = backend.Apply(
+        partial.vjp, Select(cotangents.at(0), operands, partial.operands))[0];
   }
-  return cotangents;
+  return shares;
+}
+
+// The samples are one more feature axis, along which the other inputs stretch.
+FunctionPtr ReduceFunction::Batched(const std::vector<bool>& batched,
+                                    int64_t size) const {
+  size_t rank = formula_.out().features.size();
+  for (const ArraySpec& spec : inputs()) {
+    rank = std::max(rank, spec.features.size());
+  }
+  const auto add_axis = [&](Shape& features) {
+    features.insert(features.begin(), rank + 1 - features.size(), 1);
+    features[0] = size;
+  };
+  Formula formula = formula_;
+  for (size_t i = 0; i < inputs().size(); ++i) {
+    if (batched.at(i)) add_axis(formula.inputs[i].features);
+  }
+  for (ArraySpec& spec : formula.outputs) add_axis(spec.features);
+  return Make(std::move(formula));
+}
+
+std::string ReduceFunction::Name() const {
+  constexpr std::string_view kReducers[] = {"sum", "mean", "max", "min",
+                                            "prod"};
+  constexpr std::string_view kSigns = "+-*/";
+  std::string name(kReducers[static_cast<size_t>(formula_.reducer)]);
+  name += formula_.negate ? "(-x" : "(x";
+  for (const Op op : std::span(formula_.ops).subspan(1)) {
+    name += {kSigns[static_cast<size_t>(op)], 'x'};
+  }
+  name += formula_.average ? "/degree)" : ")";
+  return formula_.winners == Winners::kFollow ? name + "_of_winners" : name;
 }
 
 }  // namespace edgefold::internal

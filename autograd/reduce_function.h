@@ -2,7 +2,9 @@
 #define EDGEFOLD_AUTOGRAD_REDUCE_FUNCTION_H_
 
 #include <cstddef>
+#include <cstdint>
 #include <span>
+#include <string>
 #include <vector>
 
 #include "autograd/function.h"
@@ -27,10 +29,12 @@ class ReduceFunction final : public Function {
                    std::span<const TensorView> inputs,
                    std::span<const TensorView> outputs) const override;
   FunctionPtr WithResiduals() const override;
-  Value Jvp(Backend& backend, const Values& primals,
-            const Values& tangents) const override;
-  Values Vjp(Backend& backend, const Values& primals, const Value& cotangent,
+  Values Jvp(Backend& backend, const Values& primals,
+             const Values& tangents) const override;
+  Values Vjp(Backend& backend, const Values& primals, const Values& cotangents,
              const std::vector<bool>& wanted) const override;
+  FunctionPtr Batched(const std::vector<bool>& batched,
+                      int64_t size) const override;
 
  private:
   // The derivative with respect to one term. Both Functions take a tangent or
@@ -47,9 +51,10 @@ class ReduceFunction final : public Function {
     FunctionPtr other_messages;
   };
 
+  std::string Name() const override;
   const Rules& rules() const;
   Partial Differentiate(size_t term, const ArraySpec* extra) const;
-  // The primals and, for prod, the product of each edge's other messages.
+  // The inputs, and then the reducer's extra operand if it has one.
   Values Operands(Backend& backend, const Values& primals) const;
 
   Formula formula_;

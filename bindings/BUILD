@@ -6,16 +6,21 @@ pybind_extension(
     srcs = [
         "arrays.cc",
         "arrays.h",
+        "compiled_calls.cc",
+        "compiled_calls.h",
         "functions.cc",
         "functions.h",
         "graphs.cc",
         "graphs.h",
         "module.cc",
+        "xla.cc",
+        "xla.h",
     ],
     deps = [
         "//autograd:functions",
         "//kernels",
         "//kernels/cpu",
         "//kernels/cpu:simd",
+        "@xla_ffi",
     ],
 )

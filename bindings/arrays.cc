@@ -2,11 +2,14 @@
 
 #include <pybind11/stl.h>
 
+#include <bit>
 #include <memory>
 #include <string>
+#include <string_view>
 #include <utility>
 
 #include "kernels/errors.h"
+#include "kernels/shared_memory.h"
 
 namespace edgefold::bindings {
 namespace {
@@ -91,14 +94,74 @@ Array WithType(const Array& array, DType dtype) {
           std::make_shared<Array>(array)};
 }
 
+py::object CapsuleOf(py::handle producer) {
+  py::object capsule = py::none();
+  if (py::hasattr(producer, "__dlpack__")) {
+    const py::object method = producer.attr("__dlpack__");
+    try {
+      capsule =
+          method(py::arg("max_version") = IntPair(DLPACK_MAJOR_VERSION, 0));
+    } catch (const py::error_already_set& error) {
+      // Producers from before DLPack 1 do not know the keyword.
+      if (!error.matches(PyExc_TypeError)) throw;
+      capsule = method();
+    }
+  }
+  if (!PyCapsule_CheckExact(capsule.ptr())) {
+    Fail<TypeError>("expected a DLPack capsule or producer, but got ",
+                    Py_TYPE(producer.ptr())->tp_name);
+  }
+  return capsule;
+}
+
+const char* BufferFormat(DType dtype) {
+  const int size = std::countr_zero(static_cast<unsigned>(dtype.size()));
+  constexpr const char* kFormats[][5] = {
+      /*kDLInt*/ {"b", "h", "i", "l"},
+      /*kDLUInt*/ {"B", "H", "I", "L"},
+      /*kDLFloat*/ {nullptr, "e", "f", "d"},
+      {},
+      {},
+      /*kDLComplex*/ {nullptr, nullptr, nullptr, "Zf", "Zd"},
+      /*kDLBool*/ {"?"}};
+  return dtype.code <= kDLBool && size < 5 ? kFormats[dtype.code][size]
+                                           : nullptr;
+}
+
+Shape ByteStrides(const Array& array) {
+  Shape strides = array.strides();
+  for (int64_t& stride : strides) stride *= array.dtype().size();
+  return strides;
+}
+
+// pybind11 refuses a consumer that asks for a layout that the array lacks.
+py::buffer_info BufferOf(const Array& array) {
+  internal::CheckOnCpu(array, "a buffer");
+  const char* format = BufferFormat(array.dtype());
+  if (format == nullptr) {
+    throw py::buffer_error("the buffer protocol has no " +
+                           array.dtype().name());
+  }
+  return {array.data(),     array.dtype().size(),
+          format,           std::ssize(array.shape()),
+          array.shape(),    ByteStrides(array),
+          array.read_only()};
+}
+
+Array AsReadOnly(const Array& array) {
+  internal::CheckOnCpu(array, "the array");
+  return {TensorView(array.data(), array.dtype(), array.shape(),
+                     array.strides(), true),
+          std::make_shared<Array>(array)};
+}
+
 }  // namespace
 
 Array ImportArray(py::handle exported) {
   PyObject* object = exported.ptr();
   if (!PyCapsule_CheckExact(object)) {
     if (py::isinstance<Array>(exported)) return exported.cast<Array>();
-    Fail<TypeError>("expected a DLPack capsule, but got ",
-                    Py_TYPE(object)->tp_name);
+    return ImportArray(CapsuleOf(exported));
   }
   if (auto* tensor = Peek<DLManagedTensor>(object)) {
     return Consume(object, tensor);
@@ -118,16 +181,52 @@ std::optional<Array> ImportArrayOrNone(py::handle exported) {
   return ImportArray(exported);
 }
 
+ImportedArrays::ImportedArrays(const py::list& exported) {
+  arrays.reserve(exported.size());
+  for (const py::handle array : exported) arrays.push_back(ImportArray(array));
+  views.assign(arrays.begin(), arrays.end());
+}
+
 void BindArrays(py::module_& module) {
-  py::class_<Array>(module, "Array")
+  module.def("check_dtype",
+             [](std::string_view name, std::string_view argument) {
+               internal::ParseDType(name, argument);
+             });
+  module.def("create_shared_memory", &internal::CreateSharedMemory);
+  py::class_<Array>(module, "Array", py::buffer_protocol())
       .def(py::init(&ImportArray))
+      .def_static("_empty",
+                  [](Shape shape, std::string_view dtype) {
+                    return Array::Empty(std::move(shape),
+                                        internal::ParseDType(dtype, "dtype"));
+                  })
+      .def_static("_map",
+                  [](int descriptor, Shape shape, std::string_view dtype) {
+                    return internal::MapSharedMemory(
+                        descriptor, std::move(shape),
+                        internal::ParseDType(dtype, "dtype"));
+                  })
+      .def_buffer(&BufferOf)
       .def_property_readonly(
-          "dtype", [](const Array& array) { return array.dtype().name(); })
-      .def("as_bfloat16",
-           [](const Array& array) { return WithType(array, kBFloat16); })
-      .def("as_uint16",
-           [](const Array& array) { return WithType(array, {kDLUInt, 16}); })
-      .def("legacy_capsule",
+          "_dtype", [](const Array& array) { return array.dtype().name(); })
+      .def_property_readonly(
+          "shape",
+          [](const Array& array) { return py::tuple(py::cast(array.shape())); })
+      .def_property_readonly("strides",
+                             [](const Array& array) {
+                               return py::tuple(py::cast(ByteStrides(array)));
+                             })
+      .def_property_readonly("nbytes",
+                             [](const Array& array) {
+                               return array.size() * array.dtype().size();
+                             })
+      .def("_view",
+           [](const Array& array, std::string_view dtype) {
+             return WithType(array, internal::ParseDType(dtype, "dtype"));
+           })
+      .def_property_readonly("_read_only", &Array::read_only)
+      .def("_as_read_only", &AsReadOnly)
+      .def("_legacy_capsule",
            [](const Array& array) {
              return Encapsulate(array.ToLegacyDLPack());
            })

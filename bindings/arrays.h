@@ -6,14 +6,24 @@
 #include <pybind11/pybind11.h>
 
 #include <optional>
+#include <vector>
 
 #include "kernels/array.h"
 
 namespace edgefold::bindings {
 
-// From a bound Array, or from a capsule of either kind, which it consumes.
+// From a bound Array, a producer, or a capsule of either kind, which it
+// consumes.
 Array ImportArray(pybind11::handle exported);
 std::optional<Array> ImportArrayOrNone(pybind11::handle exported);
+
+// Owns the arrays, so that their deleters run with the GIL held.
+struct ImportedArrays {
+  explicit ImportedArrays(const pybind11::list& exported);
+
+  std::vector<Array> arrays;
+  std::vector<TensorView> views;
+};
 
 void BindArrays(pybind11::module_& module);
 

@@ -6,6 +6,7 @@
 #include <cstdint>
 #include <memory>
 #include <optional>
+#include <span>
 #include <string>
 #include <string_view>
 #include <utility>
@@ -14,6 +15,7 @@
 #include "autograd/function.h"
 #include "autograd/reduce_function.h"
 #include "bindings/arrays.h"
+#include "bindings/compiled_calls.h"
 #include "kernels/errors.h"
 #include "kernels/formula.h"
 #include "kernels/maps.h"
@@ -57,63 +59,59 @@ py::tuple ToTuple(const Values& values) {
   return objects;
 }
 
-// Forwards the rules' calls to a plugin.
+// Forwards the rules' requests to a plugin, through the KernelCall whose
+// derivative is wanted.
 class PluginBackend final : public internal::Backend {
  public:
-  PluginBackend(py::handle plugin, py::handle graph)
-      : plugin_(plugin), graph_(graph) {}
+  explicit PluginBackend(py::handle call) : call_(call) {}
 
-  Value Apply(const FunctionPtr& function, const Values& inputs) override {
-    return plugin_.attr("apply")(Bindable(function), graph_, ToTuple(inputs));
+  Values Apply(const FunctionPtr& function, const Values& inputs) override {
+    return ToValues(
+        call_.attr("apply_on_graph")(Bindable(function), ToTuple(inputs)));
   }
   Value Add(const Value& a, const Value& b) override {
-    return plugin_.attr("add")(ToObject(a), ToObject(b));
+    return call_.attr("backend").attr("add")(ToObject(a), ToObject(b));
   }
 
  private:
-  py::handle plugin_;
-  py::handle graph_;
-};
-
-// Owns the arrays, so that their deleters run with the GIL held.
-struct Imported {
-  explicit Imported(const py::list& exported) {
-    arrays.reserve(exported.size());
-    for (const py::handle array : exported)
-      arrays.push_back(ImportArray(array));
-    views.assign(arrays.begin(), arrays.end());
-  }
-  std::vector<Array> arrays;
-  std::vector<TensorView> views;
+  py::handle call_;
 };
 
 std::vector<Array> Forward(const Function& function, const Graph& graph,
                            const py::list& inputs) {
-  const Imported imported(inputs);
+  const ImportedArrays imported(inputs);
   const py::gil_scoped_release unlocked;
   return function.Forward(Context(), graph, imported.views);
 }
 
 void ForwardInto(const Function& function, const Graph& graph,
                  const py::list& inputs, const py::list& outputs) {
-  const Imported from(inputs);
-  const Imported to(outputs);
+  const ImportedArrays from(inputs);
+  const ImportedArrays to(outputs);
   const py::gil_scoped_release unlocked;
   function.ForwardInto(Context(), graph, from.views, to.views);
 }
 
-py::object Jvp(const Function& function, py::handle plugin, py::handle graph,
-               const py::sequence& primals, const py::sequence& tangents) {
-  PluginBackend backend(plugin, graph);
-  return ToObject(function.Jvp(backend, ToValues(primals), ToValues(tangents)));
+void RunCall(std::string_view name, const std::vector<int64_t>& sizes,
+             const py::list& inputs, const py::list& outputs) {
+  const ImportedArrays from(inputs);
+  const ImportedArrays to(outputs);
+  const py::gil_scoped_release unlocked;
+  RunCompiledCall(Context(), {name, sizes, from.views, to.views});
 }
 
-py::tuple Vjp(const Function& function, py::handle plugin, py::handle graph,
-              const py::sequence& primals, py::handle cotangent,
+py::tuple Jvp(const Function& function, py::handle call,
+              const py::sequence& primals, const py::sequence& tangents) {
+  PluginBackend backend(call);
+  return ToTuple(function.Jvp(backend, ToValues(primals), ToValues(tangents)));
+}
+
+py::tuple Vjp(const Function& function, py::handle call,
+              const py::sequence& primals, const py::sequence& cotangents,
               const std::vector<bool>& wanted) {
-  PluginBackend backend(plugin, graph);
+  PluginBackend backend(call);
   return ToTuple(
-      function.Vjp(backend, ToValues(primals), ToValue(cotangent), wanted));
+      function.Vjp(backend, ToValues(primals), ToValues(cotangents), wanted));
 }
 
 ArraySpec Describe(const std::string& name, std::string_view target_argument,
@@ -165,21 +163,51 @@ std::pair<std::shared_ptr<ReduceFunction>, Graph> WithMaps(
           launch.graph};
 }
 
-std::vector<std::string> InputNames(const Function& function) {
-  std::vector<std::string> names;
-  for (const ArraySpec& spec : function.inputs()) names.push_back(spec.name);
-  return names;
+void BindSpec(py::module_& module) {
+  py::class_<ArraySpec>(module, "ArraySpec")
+      .def_readonly("name", &ArraySpec::name)
+      .def_property_readonly("axis",
+                             [](const ArraySpec& spec) -> std::optional<int> {
+                               if (spec.axis == internal::Axis::kNone)
+                                 return std::nullopt;
+                               return static_cast<int>(spec.axis);
+                             })
+      .def_property_readonly("features",
+                             [](const ArraySpec& spec) {
+                               return py::tuple(py::cast(spec.features));
+                             })
+      .def_property_readonly(
+          "dtype", [](const ArraySpec& spec) { return spec.dtype.name(); });
+}
+
+std::vector<ArraySpec> Copy(std::span<const ArraySpec> specs) {
+  return {specs.begin(), specs.end()};
 }
 
 }  // namespace
 
 void BindFunctions(py::module_& module) {
+  BindSpec(module);
   py::class_<Function, std::shared_ptr<Function>>(module, "Function")
-      .def_property_readonly("input_names", &InputNames)
+      .def_property_readonly(
+          "inputs", [](const Function& self) { return Copy(self.inputs()); })
+      .def_property_readonly(
+          "outputs", [](const Function& self) { return Copy(self.outputs()); })
+      .def_property_readonly("num_results", &Function::num_results)
+      .def("__repr__", &Function::Signature)
+      .def(
+          "publish",
+          [](const Function& self) { return Publish(self.shared_from_this()); })
+      .def_static(
+          "published",
+          [](std::string_view name) { return Bindable(FindPublished(name)); })
       .def("forward", &Forward)
       .def("forward_into", &ForwardInto)
       .def("with_residuals",
            [](const Function& self) { return Bindable(self.WithResiduals()); })
+      .def("batched",
+           [](const Function& self, const std::vector<bool>& batched,
+              int64_t size) { return Bindable(self.Batched(batched, size)); })
       .def("primals_to_save", &Function::PrimalsToSave)
       .def("jvp", &Jvp)
       .def("vjp", &Vjp);
@@ -187,7 +215,12 @@ void BindFunctions(py::module_& module) {
       module, "ReduceFunction")
       .def_static("binary", &BinaryReduce)
       .def_static("copy", &CopyReduce)
-      .def("with_maps", &WithMaps);
+      .def("with_maps", &WithMaps)
+      .def("relabelled", [](const ReduceFunction& self, bool has_out_map) {
+        return std::make_shared<ReduceFunction>(
+            internal::RelabelledFormula(self.formula(), has_out_map));
+      });
+  module.def("run_compiled_call", &RunCall);
 }
 
 }  // namespace edgefold::bindings

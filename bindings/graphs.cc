@@ -3,40 +3,49 @@
 #include <pybind11/stl.h>
 
 #include <cstdint>
-#include <optional>
+#include <memory>
 #include <string_view>
+#include <vector>
 
 #include "bindings/arrays.h"
-#include "kernels/errors.h"
+#include "bindings/compiled_calls.h"
 #include "kernels/graph.h"
+#include "kernels/graph_directory.h"
 
 namespace edgefold::bindings {
 namespace {
 
 namespace py = pybind11;
 
-Graph FromEdges(py::handle src, py::handle dst, int64_t num_src,
-                int64_t num_dst) {
-  const Array src_ids = ImportArray(src);
-  const Array dst_ids = ImportArray(dst);
+Graph Build(std::string_view kind, const std::vector<int64_t>& counts,
+            const py::list& ids) {
+  const ImportedArrays imported(ids);
   const py::gil_scoped_release unlocked;
-  return Graph::FromEdges(src_ids, dst_ids, num_src, num_dst);
+  return BuildGraph(Context(), {kind, counts, imported.views, {}});
 }
 
-Target ParseRows(std::string_view rows) {
-  if (rows == "src") return Target::kSrc;
-  if (rows == "dst") return Target::kDst;
-  internal::Fail("rows must be 'src' or 'dst', but is '", rows, "'");
+Array ImageOf(const Graph& graph) {
+  internal::ListGraph(graph.topology());
+  return {graph.topology().image().words(), std::make_shared<Graph>(graph)};
 }
 
-Graph FromCsr(py::handle indptr, py::handle indices, int64_t num_src,
-              int64_t num_dst, std::string_view rows, py::handle edge_ids) {
-  const Array offsets = ImportArray(indptr);
-  const Array columns = ImportArray(indices);
-  const std::optional<Array> edges = ImportArrayOrNone(edge_ids);
+Graph FindByImage(py::handle image, const std::vector<int64_t>& sizes) {
+  const Array words = ImportArray(image);
   const py::gil_scoped_release unlocked;
-  return Graph::FromCsr(offsets, columns, num_src, num_dst, ParseRows(rows),
-                        edges);
+  return GraphSizes(sizes).Find(words);
+}
+
+Graph AdoptImage(py::handle image, const std::vector<int64_t>& sizes) {
+  const Array words = ImportArray(image);
+  const py::gil_scoped_release unlocked;
+  return GraphSizes(sizes).Adopt(words);
+}
+
+py::tuple SizesOf(const Graph& graph) {
+  const internal::Topology& topology = graph.topology();
+  return py::make_tuple(graph.num_src(), graph.num_dst(), graph.num_edges(),
+                        topology.Count(internal::Axis::kLabel),
+                        topology.reversed() ? 1 : 0);
 }
 
 }  // namespace
@@ -44,11 +53,11 @@ Graph FromCsr(py::handle indptr, py::handle indices, int64_t num_src,
 void BindGraphs(py::module_& module) {
   const py::call_guard<py::gil_scoped_release> unlocked;
   py::class_<Graph>(module, "Graph")
-      .def_static("from_edges", &FromEdges)
-      .def_static("from_csr", &FromCsr)
-      .def_property_readonly("num_src", &Graph::num_src)
-      .def_property_readonly("num_dst", &Graph::num_dst)
-      .def_property_readonly("num_edges", &Graph::num_edges)
+      .def_static("build", &Build)
+      .def_static("find_by_image", &FindByImage)
+      .def_static("adopt_image", &AdoptImage)
+      .def("image", &ImageOf)
+      .def("sizes", &SizesOf)
       .def("reverse", &Graph::Reverse)
       .def(
           "edges", [](const Graph& graph) { return graph.Edges(); }, unlocked)

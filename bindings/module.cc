@@ -4,11 +4,13 @@
 #include <exception>
 #include <optional>
 #include <string>
+#include <system_error>
 #include <utility>
 
 #include "bindings/arrays.h"
 #include "bindings/functions.h"
 #include "bindings/graphs.h"
+#include "bindings/xla.h"
 #include "kernels/context.h"
 #include "kernels/cpu/dispatch.h"
 #include "kernels/cpu/staging.h"
@@ -19,11 +21,14 @@
 namespace edgefold::bindings {
 namespace {
 
-void TranslateTypeError(std::exception_ptr thrown) {
+void TranslateErrors(std::exception_ptr thrown) {
   try {
     if (thrown) std::rethrow_exception(std::move(thrown));
   } catch (const TypeError& error) {
     PyErr_SetString(PyExc_TypeError, error.what());
+  } catch (const std::system_error& error) {
+    pybind11::set_error(PyExc_OSError, pybind11::make_tuple(
+                                           error.code().value(), error.what()));
   }
 }
 
@@ -36,6 +41,7 @@ void BindRuntime(pybind11::module_& module) {
   module.def("set_simd_target", [](const std::optional<std::string>& name) {
     internal::cpu::ForceSimdTarget(name.value_or(""));
   });
+  module.def("xla_handler", [] { return pybind11::capsule(XlaHandler()); });
   module.def("copied_bytes", &internal::cpu::StagedBytes);
 }
 
@@ -43,7 +49,7 @@ void BindRuntime(pybind11::module_& module) {
 
 // NOLINTNEXTLINE(readability-identifier-naming)
 PYBIND11_MODULE(_core, module) {
-  pybind11::register_local_exception_translator(TranslateTypeError);
+  pybind11::register_local_exception_translator(TranslateErrors);
   BindArrays(module);
   BindGraphs(module);
   BindFunctions(module);

@@ -29,7 +29,8 @@ void CheckFit(const Graph& graph, const ArraySpec& spec, const TensorView& view,
     Fail(spec.name, " must be ", spec.dtype.name(), ", but is ",
          view.dtype().name());
   }
-  if (is_input && view.ndim() > 0) CheckRows(graph, spec, view.shape()[0]);
+  if (is_input && view.ndim() > 0 && spec.axis != Axis::kNone)
+    CheckRows(graph, spec, view.shape()[0]);
   if (const Shape shape = FullShape(graph, spec); view.shape() != shape) {
     Fail(spec.name, " must have shape ", ShapeString(shape), ", but has shape ",
          ShapeString(view.shape()));
@@ -37,6 +38,12 @@ void CheckFit(const Graph& graph, const ArraySpec& spec, const TensorView& view,
 }
 
 }  // namespace
+
+std::string Signature(const ArraySpec& spec) {
+  constexpr std::string_view kAxes[] = {"src", "dst", "edge", "label", ""};
+  return Concat(spec.dtype.name(), "[", kAxes[static_cast<size_t>(spec.axis)],
+                "]", ShapeString(spec.features));
+}
 
 ArraySpec DescribeFeatures(std::string name, Target target,
                            std::span<const int64_t> shape, DType dtype) {
@@ -52,7 +59,8 @@ ArraySpec DescribeFeatures(std::string name, Target target,
 Shape FullShape(const Graph& graph, const ArraySpec& spec) {
   Shape shape;
   shape.reserve(spec.features.size() + 1);
-  shape.push_back(graph.topology().Count(spec.axis));
+  if (spec.axis != Axis::kNone)
+    shape.push_back(graph.topology().Count(spec.axis));
   for (const int64_t size : spec.features) shape.push_back(size);
   return shape;
 }

@@ -22,6 +22,9 @@ struct ArraySpec {
   DType dtype;
 };
 
+// Tells apart any two specs that differ in more than their names.
+std::string Signature(const ArraySpec& spec);
+
 // The spec of a caller's features, which need a feature type and an axis 0.
 ArraySpec DescribeFeatures(std::string name, Target target,
                            std::span<const int64_t> shape, DType dtype);

@@ -38,26 +38,43 @@ void ForRowRuns(const Context& context, const Csr& csr, const Body& body) {
 
 }  // namespace
 
-Csr::Csr(const Context& context, const PerAxis<int64_t>& counts, IndexView src,
+Csr::Csr(const Context& context, GraphImage& image, IndexView src,
          IndexView dst, IndexView label)
-    : axis_(Axis::kDst), counts_(counts) {
-  IndexArray order = Group(context, dst);
-  ids_[Axis::kSrc] = Tabulate(context, num_edges(), counts[Axis::kSrc],
-                              [&](int64_t i) { return src[order[i]]; });
+    : axis_(Axis::kDst), counts_(image.counts()), offsets_(image.offsets()) {
+  const int64_t count = counts_[Axis::kEdge];
+  IndexArray order = image.Ids(Axis::kEdge);
+  Group(context, dst, count, order);
+  const int64_t edges = num_edges();
+  for (int64_t i = edges; i < count; ++i) order.Set(i, 0);
+  const auto store = [&](Axis axis, IndexView ids) {
+    ids_[axis] = image.Ids(axis);
+    SetEach(context, ids_[axis], count,
+            [&](int64_t i) { return ids[order[i]]; });
+  };
+  store(Axis::kSrc, src);
   SortRowsBySource(context, order);
-  if (!label.is_identity()) {
-    ids_[Axis::kLabel] =
-        Gather(context, label, counts[Axis::kLabel], order.view(), num_edges());
-  }
+  if (counts_[Axis::kLabel] > 0) store(Axis::kLabel, label);
   // Edges that came sorted need no lookup to find their data.
-  if (!All(context, num_edges(), [&](int64_t i) { return order[i] == i; })) {
-    ids_[Axis::kEdge] = std::move(order);
-  }
+  image.set_sorted(
+      All(context, edges, [&](int64_t i) { return order[i] == i; }));
+  if (!image.sorted()) ids_[Axis::kEdge] = std::move(order);
+}
+
+Csr::Csr(const GraphImage& image)
+    : axis_(Axis::kDst), counts_(image.counts()), offsets_(image.offsets()) {
+  ids_[Axis::kSrc] = image.Ids(Axis::kSrc);
+  ids_[Axis::kLabel] = image.Ids(Axis::kLabel);
+  if (!image.sorted()) ids_[Axis::kEdge] = image.Ids(Axis::kEdge);
+  FindHubs();
 }
 
 Csr::Csr(const Context& context, const Csr& base, Axis axis)
-    : axis_(axis), counts_(base.counts_) {
-  const IndexArray order = Group(context, base.Ids(context, axis));
+    : axis_(axis),
+      counts_(base.counts_),
+      owned_offsets_(Allocate<int64_t>(num_rows() + 1)),
+      offsets_(owned_offsets_.get()) {
+  IndexArray order(base.num_edges(), base.num_edges());
+  Group(context, base.Ids(context, axis), base.num_edges(), order);
   for (const Axis other : {Axis::kSrc, Axis::kDst, Axis::kEdge, Axis::kLabel}) {
     if (other == axis || counts_[other] == 0) continue;
     ids_[other] = Gather(context, base.Ids(context, other), counts_[other],
@@ -83,14 +100,12 @@ IndexView Csr::Ids(const Context& context, Axis axis) const {
 
 // A counting sort. Each part of the input has its own counts, so that the parts
 // can be scattered at once and stay in order.
-IndexArray Csr::Group(const Context& context, IndexView rows) {
-  const int64_t edges = num_edges();
+void Csr::Group(const Context& context, IndexView rows, int64_t edges,
+                IndexArray& order) {
   const int64_t size = num_rows();
   const int64_t parts = std::clamp<int64_t>(edges / std::max(size, kIdsPerTask),
                                             1, context.num_threads());
-  offsets_ = Allocate<int64_t>(size + 1);
   const Buffer<int64_t> cursors = Allocate<int64_t>(parts * size);
-  IndexArray order(edges, edges);
 
   const auto for_each_edge = [&](bool first_pass, const auto& visit) {
     context.ParallelFor(parts, [&](int64_t part, int /*worker*/) {
@@ -98,7 +113,7 @@ IndexArray Csr::Group(const Context& context, IndexView rows) {
       if (first_pass) std::fill_n(own, size, 0);
       const int64_t end = edges * (part + 1) / parts;
       for (int64_t i = edges * part / parts; i < end; ++i) {
-        visit(own[rows[i]], i);
+        if (const int64_t row = rows[i]; row >= 0) visit(own[row], i);
       }
     });
   };
@@ -109,12 +124,17 @@ IndexArray Csr::Group(const Context& context, IndexView rows) {
     for (int64_t part = 0; part < parts; ++part) {
       total += std::exchange(cursors[part * size + row], total);
     }
-    if (total - offsets_[row] > kSegmentEdges) hubs_.push_back(row);
   }
   offsets_[size] = total;
   for_each_edge(
       false, [&](int64_t& cursor, int64_t edge) { order.Set(cursor++, edge); });
-  return order;
+  FindHubs();
+}
+
+void Csr::FindHubs() {
+  for (int64_t row = 0; row < num_rows(); ++row) {
+    if (Degree(row) > kSegmentEdges) hubs_.push_back(row);
+  }
 }
 
 void Csr::SortRowsBySource(const Context& context, IndexArray& order) {

@@ -1,34 +1,18 @@
 #ifndef EDGEFOLD_KERNELS_CSR_H_
 #define EDGEFOLD_KERNELS_CSR_H_
 
-#include <array>
-#include <cstddef>
 #include <cstdint>
 #include <span>
 #include <vector>
 
+#include "kernels/axis.h"
 #include "kernels/context.h"
+#include "kernels/graph_image.h"
 #include "kernels/indices.h"
 #include "kernels/lazy.h"
 #include "kernels/memory.h"
 
 namespace edgefold::internal {
-
-// What the rows of an array belong to. Every edge has one id on each axis.
-// Only graphs made from maps have labels: ids that edges may share.
-enum class Axis : uint8_t { kSrc, kDst, kEdge, kLabel };
-
-template <class T>
-struct PerAxis {
-  T& operator[](Axis axis) { return values[static_cast<size_t>(axis)]; }
-  const T& operator[](Axis axis) const {
-    return values[static_cast<size_t>(axis)];
-  }
-  std::array<T, 4> values{};
-};
-
-// Far above any memory, and low enough that counting bytes cannot overflow.
-inline constexpr int64_t kMostRows = int64_t{1} << 56;
 
 // Longer rows are reduced in segments of this many edges, so that threads can
 // share a hub. It depends on nothing, so the order of summation is fixed.
@@ -38,21 +22,26 @@ inline constexpr int64_t kSegmentEdges = 2048;
 // in that order is its position.
 class Csr {
  public:
-  // Rows are destinations, each ordered by source and then edge id. The ids
-  // come in edge order; `label` is the identity if there are none.
-  Csr(const Context& context, const PerAxis<int64_t>& counts, IndexView src,
-      IndexView dst, IndexView label);
+  // Fills in `image`. Rows are destinations, each ordered by source and then
+  // edge id. The ids come in edge order; `label` is the identity if there are
+  // none. An edge whose destination is -1 keeps its id, but is in no row.
+  Csr(const Context& context, GraphImage& image, IndexView src, IndexView dst,
+      IndexView label);
+
+  // Reads an image that has been filled in. Either way it must outlive the Csr.
+  explicit Csr(const GraphImage& image);
 
   // The edges of `base`, grouped by `axis`, each row in the order of `base`.
   Csr(const Context& context, const Csr& base, Axis axis);
 
   Axis axis() const { return axis_; }
   int64_t num_rows() const { return counts_[axis_]; }
-  int64_t num_edges() const { return counts_[Axis::kEdge]; }
+  // Those in rows, which only maps make fewer than the count of edges.
+  int64_t num_edges() const { return offsets_[num_rows()]; }
   const PerAxis<int64_t>& counts() const { return counts_; }
 
   // Row r has the positions [offsets()[r], offsets()[r + 1]).
-  const int64_t* offsets() const { return offsets_.get(); }
+  const int64_t* offsets() const { return offsets_; }
   int64_t Degree(int64_t row) const {
     return offsets_[row + 1] - offsets_[row];
   }
@@ -64,13 +53,16 @@ class Csr {
   IndexView Ids(const Context& context, Axis axis) const;
 
  private:
-  // Sets the offsets and hubs. Returns the stable order that groups `rows`.
-  IndexArray Group(const Context& context, IndexView rows);
+  // Sets the offsets, and `order` to the stable order that groups `rows`.
+  void Group(const Context& context, IndexView rows, int64_t edges,
+             IndexArray& order);
+  void FindHubs();
   void SortRowsBySource(const Context& context, IndexArray& order);
 
   Axis axis_;
   PerAxis<int64_t> counts_;
-  Buffer<int64_t> offsets_;
+  Buffer<int64_t> owned_offsets_;
+  int64_t* offsets_;
   std::vector<int64_t> hubs_;
   PerAxis<IndexArray> ids_;  // All but `axis_`.
   Lazy<IndexArray> row_ids_;

@@ -41,6 +41,20 @@ constexpr std::array kFeatureTypes = {kFloat32, kFloat64, kBFloat16, kFloat16};
 
 }  // namespace
 
+DType ParseDType(std::string_view name, std::string_view argument) {
+  constexpr DType kTypes[] = {
+      kFloat16,     kBFloat16,        kFloat32,         kFloat64,
+      {kDLInt, 8},  {kDLInt, 16},     kInt32,           kInt64,
+      {kDLUInt, 8}, {kDLUInt, 16},    {kDLUInt, 32},    {kDLUInt, 64},
+      {kDLBool, 8}, {kDLComplex, 64}, {kDLComplex, 128}};
+  for (const DType dtype : kTypes) {
+    if (dtype.name() == name) return dtype;
+  }
+  Fail<TypeError>(argument,
+                  " must be bool, an integer, or a floating or complex ",
+                  "type of up to 64 bits a part, but is ", name);
+}
+
 void CheckFeatureType(DType dtype, std::string_view argument) {
   if (std::ranges::find(kFeatureTypes, dtype) == kFeatureTypes.end()) {
     RefuseType(dtype.name(), argument);

@@ -45,6 +45,9 @@ struct DTypeOf {
 
 namespace internal {
 
+// The inverse of DType::name, for the types that an Array can hold.
+DType ParseDType(std::string_view name, std::string_view argument);
+
 // Each throws TypeError, naming `argument`, unless features can have the type.
 void CheckFeatureType(DType dtype, std::string_view argument);
 DType ParseFeatureType(std::string_view name, std::string_view argument);

@@ -4,7 +4,6 @@
 
 #include "kernels/errors.h"
 #include "kernels/indices.h"
-#include "kernels/relabel.h"
 #include "kernels/topology.h"
 
 namespace edgefold {
@@ -107,8 +106,7 @@ Array Degrees(const Context& context, const Topology& topology, Axis axis) {
 }  // namespace
 
 Graph::Graph(const Topology& topology)
-    : topology_(std::make_shared<Topology>(topology)),
-      relabel_cache_(std::make_shared<internal::RelabelCache>()) {}
+    : topology_(std::make_shared<Topology>(topology)) {}
 
 Graph Graph::FromEdges(const TensorView& src, const TensorView& dst,
                        int64_t num_src, int64_t num_dst,
@@ -182,6 +180,9 @@ std::pair<Graph, Array> Graph::SortEdges(const Context& context) const {
   const auto ids = [&](Axis axis) {
     return topology_->Ids(context, csr, axis);
   };
+  if (csr.num_edges() != num_edges()) {
+    Fail("graph must have a destination for every edge");
+  }
   const IndexView old_ids = ids(Axis::kEdge);
   return {
       Graph(Topology(context, Counts(num_src(), num_dst(), num_edges()),

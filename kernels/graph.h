@@ -14,7 +14,6 @@
 namespace edgefold {
 
 namespace internal {
-class RelabelCache;
 class Topology;
 }  // namespace internal
 
@@ -55,11 +54,9 @@ class Graph {
   // For the library's own use.
   explicit Graph(const internal::Topology& topology);
   const internal::Topology& topology() const { return *topology_; }
-  internal::RelabelCache& relabel_cache() const { return *relabel_cache_; }
 
  private:
   std::shared_ptr<const internal::Topology> topology_;
-  std::shared_ptr<internal::RelabelCache> relabel_cache_;
 };
 
 }  // namespace edgefold

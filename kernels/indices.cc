@@ -49,13 +49,26 @@ auto ImporterFor(DType dtype) {
 
 }  // namespace
 
+bool NeedsWideIds(int64_t bound) {
+  return bound - 1 > std::numeric_limits<int32_t>::max() || store_all_wide;
+}
+
 IndexArray::IndexArray(int64_t size, int64_t bound) {
-  if (bound - 1 <= std::numeric_limits<int32_t>::max() && !store_all_wide) {
-    narrow_ = Allocate<int32_t>(size + kIdsOfPadding);
-  } else {
-    wide_ = Allocate<int64_t>(size + kIdsOfPadding);
-  }
+  Buffer<std::byte> memory =
+      AllocateBytes(size + kIdsOfPadding, NeedsWideIds(bound) ? 8 : 4);
+  *this = Borrow(memory.get(), bound);
+  owned_ = std::move(memory);
   for (int64_t i = 0; i < kIdsOfPadding; ++i) Set(size + i, 0);
+}
+
+IndexArray IndexArray::Borrow(void* memory, int64_t bound) {
+  IndexArray ids;
+  if (NeedsWideIds(bound)) {
+    ids.wide_ = static_cast<int64_t*>(memory);
+  } else {
+    ids.narrow_ = static_cast<int32_t*>(memory);
+  }
+  return ids;
 }
 
 int64_t CountIds(const TensorView& ids, std::string_view argument) {

@@ -31,17 +31,22 @@ struct IndexView {
 // no bounds check.
 inline constexpr int64_t kIdsOfPadding = 32;
 
-// Owns the ids behind an IndexView. By default it is the identity.
+// Whether ids below `bound` are stored in 64 bits.
+bool NeedsWideIds(int64_t bound);
+
+// The ids behind an IndexView. By default it is the identity.
 class IndexArray {
  public:
   IndexArray() = default;
   // Uninitialised room for `size` ids below `bound`.
   IndexArray(int64_t size, int64_t bound);
+  // Over memory that something else owns, and has padded.
+  static IndexArray Borrow(void* memory, int64_t bound);
 
-  IndexView view() const { return {narrow_.get(), wide_.get()}; }
+  IndexView view() const { return {narrow_, wide_}; }
   int64_t operator[](int64_t i) const { return view()[i]; }
   void Set(int64_t i, int64_t id) {
-    if (narrow_) {
+    if (narrow_ != nullptr) {
       narrow_[i] = static_cast<int32_t>(id);
     } else {
       wide_[i] = id;
@@ -49,21 +54,29 @@ class IndexArray {
   }
 
  private:
-  Buffer<int32_t> narrow_;
-  Buffer<int64_t> wide_;
+  int32_t* narrow_ = nullptr;
+  int64_t* wide_ = nullptr;
+  Buffer<std::byte> owned_;
 };
 
 // How many ids a task should handle.
 inline constexpr int64_t kIdsPerTask = 1 << 15;
 
-// The array of id(0) to id(size - 1), each below `bound`.
+// Sets the first `size` ids to id(0), id(1) and so on.
+template <class Id>
+void SetEach(const Context& context, IndexArray& ids, int64_t size,
+             const Id& id) {
+  context.ParallelRanges(size, kIdsPerTask, [&](int64_t begin, int64_t end) {
+    for (int64_t i = begin; i < end; ++i) ids.Set(i, id(i));
+  });
+}
+
+// The same, as a new array of ids below `bound`.
 template <class Id>
 IndexArray Tabulate(const Context& context, int64_t size, int64_t bound,
                     const Id& id) {
   IndexArray ids(size, bound);
-  context.ParallelRanges(size, kIdsPerTask, [&](int64_t begin, int64_t end) {
-    for (int64_t i = begin; i < end; ++i) ids.Set(i, id(i));
-  });
+  SetEach(context, ids, size, id);
   return ids;
 }
 

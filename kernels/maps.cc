@@ -55,11 +55,24 @@ int64_t CheckedOutSize(const Graph& graph, Axis axis,
 
 }  // namespace
 
+Formula RelabelledFormula(Formula formula, bool has_out_map) {
+  // With one output row for each edge, the destination axis is free for the
+  // second input.
+  Axis& out_axis = formula.outputs.front().axis;
+  if (has_out_map) out_axis = Axis::kDst;
+  formula.inputs[0].axis = Axis::kSrc;
+  if (formula.inputs.size() > 1) {
+    formula.inputs[1].axis =
+        out_axis == Axis::kEdge ? Axis::kDst : Axis::kLabel;
+  }
+  return formula;
+}
+
 Launch ApplyMaps(const Context& context, const Graph& graph, Formula formula,
                  std::span<const InputMap> inputs,
                  std::optional<int64_t> out_size,
                  const std::optional<TensorView>& out_map) {
-  Axis& out_axis = formula.outputs.front().axis;
+  const Axis out_axis = formula.out().axis;
   const int64_t out_rows =
       CheckedOutSize(graph, out_axis, out_size, out_map.has_value());
   const auto is_mapped = [](const InputMap& in) { return in.map.has_value(); };
@@ -67,34 +80,28 @@ Launch ApplyMaps(const Context& context, const Graph& graph, Formula formula,
     return {graph, std::move(formula)};
   }
 
-  // With one output row for each edge, no edge is dropped or renumbered, and
-  // the destination axis is free for the second input.
-  const bool per_edge = out_axis == Axis::kEdge && !out_map;
+  Formula relabelled = RelabelledFormula(formula, out_map.has_value());
   Relabelling relabelling;
   relabelling[Axis::kDst] = {Axis::kDst, graph.num_dst(), {}};
-  if (!per_edge) {
+  if (relabelled.out().axis == Axis::kDst) {
     relabelling[Axis::kDst] = ImportMap(context, graph, out_axis, out_map,
                                         "out_map", {-1, out_rows, "out_size"});
     if (out_axis == Axis::kEdge) {
       CheckNoSharedRows(relabelling[Axis::kDst], graph.num_edges());
     }
-    out_axis = Axis::kDst;
   }
   for (size_t i = 0; i < inputs.size(); ++i) {
-    ArraySpec& spec = formula.inputs[i];
+    const ArraySpec& spec = formula.inputs[i];
     if (!inputs[i].map) CheckRows(graph, spec, inputs[i].rows);
-    const Axis axis = i == 0     ? Axis::kSrc
-                      : per_edge ? Axis::kDst
-                                 : Axis::kLabel;
-    relabelling[axis] = ImportMap(
+    relabelling[relabelled.inputs[i].axis] = ImportMap(
         context, graph, spec.axis, inputs[i].map,
         inputs.size() == 1 ? "in_map" : spec.name + "_map",
         {0, inputs[i].rows, Concat("the number of rows of ", spec.name)});
-    spec.axis = axis;
   }
-  return {Graph(graph.relabel_cache().Get(context, graph.topology(),
-                                          std::move(relabelling))),
-          std::move(formula)};
+  const Topology& topology = graph.topology();
+  return {Graph(topology.relabel_cache().Get(context, topology,
+                                             std::move(relabelling))),
+          std::move(relabelled)};
 }
 
 }  // namespace edgefold::internal

@@ -31,6 +31,9 @@ Launch ApplyMaps(const Context& context, const Graph& graph, Formula formula,
                  std::optional<int64_t> out_size,
                  const std::optional<TensorView>& out_map);
 
+// The formula that ApplyMaps gives when there is any map.
+Formula RelabelledFormula(Formula formula, bool has_out_map);
+
 }  // namespace edgefold::internal
 
 #endif  // EDGEFOLD_KERNELS_MAPS_H_

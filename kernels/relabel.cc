@@ -31,20 +31,12 @@ Topology Relabel(const Context& context, const Topology& graph,
                     [&](int64_t edge) { return ids.map[old[edge]]; });
   };
   const bool labelled = relabelling[Axis::kLabel].count > 0;
-  IndexArray src = new_ids(Axis::kSrc);
-  IndexArray dst = new_ids(Axis::kDst);
-  IndexArray label = labelled ? new_ids(Axis::kLabel) : IndexArray();
+  const IndexArray src = new_ids(Axis::kSrc);
+  const IndexArray dst = new_ids(Axis::kDst);
+  const IndexArray label = labelled ? new_ids(Axis::kLabel) : IndexArray();
 
-  int64_t kept = 0;
-  for (int64_t edge = 0; edge < edges; ++edge) {
-    if (dst[edge] < 0) continue;
-    src.Set(kept, src[edge]);
-    dst.Set(kept, dst[edge]);
-    if (labelled) label.Set(kept, label[edge]);
-    ++kept;
-  }
   return {context,
-          {{relabelling[Axis::kSrc].count, relabelling[Axis::kDst].count, kept,
+          {{relabelling[Axis::kSrc].count, relabelling[Axis::kDst].count, edges,
             relabelling[Axis::kLabel].count}},
           src.view(),
           dst.view(),

@@ -20,7 +20,7 @@ struct NewIds {
 };
 
 // New sources, destinations and labels for a graph's edges. An edge whose new
-// destination is -1 is dropped; the others keep their order.
+// destination is -1 is in no row.
 using Relabelling = PerAxis<NewIds>;
 
 // The last few relabellings of one graph. A training loop passes the same maps

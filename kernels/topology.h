@@ -3,6 +3,7 @@
 
 #include <cstdint>
 #include <memory>
+#include <optional>
 #include <string_view>
 
 #include "kernels/context.h"
@@ -11,15 +12,31 @@
 
 namespace edgefold::internal {
 
+class RelabelCache;
+
 // A graph as the kernels see it: one CSR for each axis that has been reduced
 // to, each built on first need and kept. Copies share them.
 class Topology {
+  struct Shared;
+
  public:
+  using Weak = std::weak_ptr<const Shared>;
+
   // Takes ids, already checked, in edge order.
   Topology(const Context& context, const PerAxis<int64_t>& counts,
            IndexView src, IndexView dst, IndexView label = {});
 
+  explicit Topology(GraphImage image);
+
   Topology Reversed() const;
+  bool reversed() const { return reversed_; }
+
+  // These three leave out whether the graph is reversed.
+  const GraphImage& image() const;
+  Weak weak() const { return shared_; }
+  static std::optional<Topology> Lock(const Weak& weak);
+
+  RelabelCache& relabel_cache() const;
 
   int64_t Count(Axis axis) const;
 
@@ -38,7 +55,7 @@ class Topology {
   IndexArray IdsByEdge(const Context& context, Axis axis) const;
 
  private:
-  struct Shared;
+  Topology() = default;
 
   Axis Stored(Axis axis) const;
 

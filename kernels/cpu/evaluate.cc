@@ -97,6 +97,7 @@ void Evaluate(const Context& context, const Topology& topology,
     sink.winners = CheckedWinners(csr, outputs[1]);
   }
   if (axis == Axis::kEdge) {
+    if (csr.num_edges() < out.shape()[0]) FillWithZeros(context, staged);
     sink.rows = topology.Ids(context, csr, Axis::kEdge);
     WriteEdges(context, csr, formula, operands, sink);
   } else {

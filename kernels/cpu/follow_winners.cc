@@ -1,7 +1,6 @@
 #include "kernels/cpu/follow_winners.h"
 
 #include <algorithm>
-#include <cstring>
 #include <vector>
 
 #include "kernels/cpu/broadcast.h"
@@ -67,20 +66,6 @@ auto ChooseLoop(DType dtype, DType out_dtype) {
   return VisitFeatureType(dtype, [&]<class T>() {
     return out_dtype == dtype ? &Scatter::Add<T, T> : &Scatter::Add<T, Wide<T>>;
   });
-}
-
-void FillWithZeros(const Context& context, const TensorView& view) {
-  const int64_t width = view.size() / view.shape()[0];
-  const int64_t bytes = view.dtype().size();
-  const int64_t stride = view.strides()[0];
-  context.ParallelRanges(
-      view.shape()[0], EdgesPerTask(width), [&](int64_t begin, int64_t end) {
-        const int64_t step = stride == width ? end - begin : 1;
-        for (int64_t row = begin; row < end; row += step) {
-          std::memset(view.data() + row * stride * bytes, 0,
-                      step * width * bytes);
-        }
-      });
 }
 
 OffsetTable TableOf(const std::vector<Term>& terms, const Formula& formula) {

@@ -137,6 +137,7 @@ void MultiplyOtherMessages(const Context& context, const Topology& topology,
   }
   const Array staged = StageOutput(out, out.dtype());
   const Csr& csr = topology.GroupedBy(context, Axis::kDst);
+  if (csr.num_edges() < out.shape()[0]) FillWithZeros(context, staged);
   const auto write =
       out.dtype() == kFloat64 ? WriteAll<double> : WriteAll<float>;
   write(context, csr, topology.Ids(context, csr, Axis::kEdge), staged_inputs,

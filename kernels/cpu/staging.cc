@@ -1,6 +1,7 @@
 #include "kernels/cpu/staging.h"
 
 #include <atomic>
+#include <cstring>
 #include <memory>
 
 #include "kernels/strided.h"
@@ -52,6 +53,22 @@ void FinishOutput(const Context& context, const Array& staged,
   } else {
     Copy(context, staged, view);
   }
+}
+
+void FillWithZeros(const Context& context, const TensorView& view) {
+  constexpr int64_t kElementsPerTask = 1 << 17;
+  const int64_t width = view.size() / view.shape()[0];
+  const int64_t bytes = view.dtype().size();
+  const int64_t stride = view.strides()[0];
+  context.ParallelRanges(view.shape()[0], kElementsPerTask / width,
+                         [&](int64_t begin, int64_t end) {
+                           const int64_t step =
+                               stride == width ? end - begin : 1;
+                           for (int64_t row = begin; row < end; row += step) {
+                             std::memset(view.data() + row * stride * bytes, 0,
+                                         step * width * bytes);
+                           }
+                         });
 }
 
 int64_t StagedBytes() { return staged_bytes; }

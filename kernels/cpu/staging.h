@@ -21,6 +21,9 @@ Array StageOutput(const TensorView& view, DType dtype);
 void FinishOutput(const Context& context, const Array& staged,
                   const TensorView& view);
 
+// For a staged output that is not empty.
+void FillWithZeros(const Context& context, const TensorView& view);
+
 // The bytes that staging has copied so far, for tests of the zero-copy promise.
 int64_t StagedBytes();
 

@@ -190,7 +190,7 @@ def test_a_capsule_refused_after_import(producer):
     producer.managed.tensor.device_type = 2  # CUDA.
     array = _core.Array(producer.capsule())
     with raises(ValueError, "cuda:0"):
-        array.as_uint16()
+        array._view("uint16")
     assert producer.deletions == 0
     del array
     assert producer.deletions == 1

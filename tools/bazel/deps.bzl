@@ -40,4 +40,10 @@ def edgefold_deps():
         headers = ["pybind11"],
         deps = ["@python"],
     )
+    _declare(
+        installed_library,
+        "xla_ffi",
+        headers = ["xla/ffi"],
+        include_dir = "lib/python3.12/site-packages/jaxlib/include",
+    )
     _declare(python_headers, "python")

@@ -1,18 +1,35 @@
 """Fused graph message-passing kernels for any array framework."""
 
+from . import _import_hook
+from ._array import Array, asarray, empty
+from ._array import load_array as _load_array  # noqa: F401 (pickles name it)
+from ._backend import Backend, Call
+from ._function import Function
 from ._graph import Graph
 from ._kernels import binary_reduce, copy_reduce
-from ._runtime import build_info, get_num_threads, set_num_threads
+from ._registry import register_backend
+from ._runtime import build_info, get_num_threads, set_num_threads, synchronize
 from ._vjp import vjp
 
 __version__ = "0.1.0"
 
 __all__ = [
+    "Array",
+    "Backend",
+    "Call",
+    "Function",
     "Graph",
+    "asarray",
     "binary_reduce",
     "build_info",
     "copy_reduce",
+    "empty",
     "get_num_threads",
+    "register_backend",
     "set_num_threads",
+    "synchronize",
     "vjp",
 ]
+
+# jax.jit must know a Graph before any of our code has seen a JAX array.
+_import_hook.import_after("jax", "edgefold._plugins.jax_pytree")

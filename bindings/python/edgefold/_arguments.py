@@ -5,12 +5,17 @@ from typing import Any
 
 import numpy as np
 
+from ._backend import Backend
 from ._plugins.numpy import backend as numpy_backend
 from ._registry import find_backend
 
 
 def as_integer(value: Any, argument: str, bits: int = 64) -> int:
     """Checks only that C++ can hold the value; it checks the range itself."""
+    if (
+        type(value).__name__ == "SymInt"
+    ):  # Reading it would fix it, under torch.compile.
+        return value  # type: ignore[no-any-return]
     try:
         if isinstance(value, bool):
             raise TypeError
@@ -22,26 +27,30 @@ def as_integer(value: Any, argument: str, bits: int = 64) -> int:
     return integer
 
 
-def check_name(value: Any, argument: str) -> None:
-    if not isinstance(value, str):
-        raise TypeError(f"{argument} must be a string, but is {value!r}")
+def check_names(**names: Any) -> None:
+    for argument, value in names.items():
+        if not isinstance(value, str):
+            raise TypeError(f"{argument} must be a string, but is {value!r}")
+
+
+def checked_ids(ids: Any, argument: str) -> tuple[Backend, Any]:
+    """Integers of any framework, or a list of them, as an array and its backend."""
+    backend = find_backend(ids)
+    if backend is None:
+        backend, ids = numpy_backend, _as_numpy(ids, argument)
+    shape, dtype = backend.describe(ids, argument)
+    if dtype.startswith(("int", "uint")):
+        return backend, ids
+    if shape == (0,):  # An empty list has no type, and NumPy guesses float64.
+        return numpy_backend, np.empty(0, np.int64)
+    raise TypeError(
+        f"{argument} must hold integers, but is {dtype}; convert it to int64 first"
+    )
 
 
 def export_ids(ids: Any, argument: str) -> object:
-    """Integers of any framework, or a list of them, by DLPack."""
-    backend = find_backend(ids)
-    if backend is None:
-        if hasattr(ids, "__dlpack__") and not hasattr(ids, "__array__"):
-            return ids.__dlpack__()
-        backend, ids = numpy_backend, _as_numpy(ids, argument)
-    shape, dtype = backend.describe(ids, argument)
-    if shape == (0,):  # An empty list has no type, and NumPy guesses float64.
-        return numpy_backend.export(np.empty(0, np.int64))
-    if not dtype.startswith(("int", "uint")):
-        raise TypeError(
-            f"{argument} must hold integers, but is {dtype}; convert it to int64 first"
-        )
-    return backend.export(ids)
+    backend, array = checked_ids(ids, argument)
+    return backend.export(array)
 
 
 def export_optional_ids(ids: Any, argument: str) -> object:
@@ -49,6 +58,8 @@ def export_optional_ids(ids: Any, argument: str) -> object:
 
 
 def _as_numpy(ids: Any, argument: str) -> Any:
+    if hasattr(ids, "__dlpack__") and not hasattr(ids, "__array__"):
+        return np.from_dlpack(ids)
     try:
         array = np.asarray(ids)
     except ValueError as error:

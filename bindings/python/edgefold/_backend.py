@@ -1,10 +1,51 @@
-"""What a framework's plugin provides. It names no op and holds no formula."""
+"""The interface between edgefold and a framework's plugin. See docs/plugins.md."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from typing import Any
 
-from . import _core
+FEATURE_TYPES = ("float16", "bfloat16", "float32", "float64")
+
+
+class Call(ABC):
+    """One use of an op, which a plugin runs and records without knowing which it is.
+
+    Its outputs are `num_results` results, and then residuals, which have no
+    derivative. Its primals are its inputs and then its outputs. None stands for a
+    derivative that is zero or unwanted, and for a primal that was not saved.
+    """
+
+    __slots__ = ("backend",)
+    backend: "Backend"
+
+    @property
+    def num_results(self) -> int:
+        return 1
+
+    @abstractmethod
+    def evaluate(self, inputs: Sequence[Any]) -> Sequence[Any]:
+        """The results alone, for when no derivative will follow."""
+
+    @abstractmethod
+    def forward(self, inputs: Sequence[Any]) -> Sequence[Any]:
+        """The outputs. Run it with the framework's recording off."""
+
+    def evaluate_into(self, inputs: Sequence[Any], out: Any) -> None:
+        """Overwrites `out` with the only result."""
+        raise NotImplementedError
+
+    @abstractmethod
+    def saves(self, wanted: Sequence[bool]) -> Sequence[bool]:
+        """Which primals `backward` needs, to give the `wanted` inputs' gradients."""
+
+    @abstractmethod
+    def backward(
+        self, primals: Sequence[Any], gradients: Sequence[Any], wanted: Sequence[bool]
+    ) -> Sequence[Any]:
+        """From a gradient for each result to one for each input.
+
+        It computes by `Backend.apply`, so the framework can differentiate it in turn.
+        """
 
 
 class Backend(ABC):
@@ -12,6 +53,8 @@ class Backend(ABC):
 
     #: As users know the framework: "NumPy".
     name: str
+    #: The classes of its arrays.
+    array_types: tuple[type, ...]
 
     @abstractmethod
     def describe(self, array: Any, argument: str) -> tuple[tuple[int, ...], str]:
@@ -22,34 +65,60 @@ class Backend(ABC):
 
     @abstractmethod
     def export(self, array: Any) -> object:
-        """A DLPack capsule or a `_core.Array`, sharing the array's memory if it can."""
+        """A DLPack capsule or producer, sharing the array's memory if it can."""
 
     @abstractmethod
-    def adopt(self, array: _core.Array, like: Any = None) -> Any:
-        """One of the library's arrays as the framework's, on the device of `like`."""
+    def adopt(self, array: Any, like: Any = None) -> Any:
+        """A DLPack producer as the framework's array, on the device of `like`."""
 
-    @abstractmethod
-    def apply_into(
-        self,
-        function: _core.Function,
-        graph: _core.Graph,
-        inputs: Sequence[Any],
-        out: Any,
-    ) -> None:
-        """Overwrites `out` with the function's result."""
-
-    def apply(
-        self, function: _core.Function, graph: _core.Graph, inputs: Sequence[Any]
-    ) -> Any:
-        """The function's result, recorded by the framework's autograd if it has one."""
-        return self.forward(function, graph, inputs)[0]
+    def apply(self, call: Call, inputs: Sequence[Any]) -> Sequence[Any]:
+        """The call's results, recorded by the framework's autograd if it has one."""
+        return call.evaluate(inputs)
 
     def add(self, a: Any, b: Any) -> Any:
+        """The recorded sum of two arrays of one shape and type."""
         return a + b
 
-    def forward(
-        self, function: _core.Function, graph: _core.Graph, inputs: Sequence[Any]
-    ) -> list[Any]:
-        """The function's result and residuals, unrecorded."""
-        outputs = function.forward(graph, [*map(self.export, inputs)])
-        return [*map(self.adopt, outputs)]
+    def cast(self, array: Any, dtype: str) -> Any:
+        """The recorded conversion to another floating type."""
+        return array.astype(dtype)
+
+    def as_result(self, value: Any) -> Any:
+        """What a user's Function returned as an array, if it is a scalar of some kind."""
+        return value
+
+    def is_writable(self, array: Any) -> bool:
+        """Whether what `export` gives may be written to."""
+        return False
+
+    def overwrite(self, call: Call, inputs: Sequence[Any], out: Any) -> None:
+        """Writes the result to a writable `out`. Raises ValueError while recording."""
+        call.evaluate_into(inputs, out)
+
+
+# The shape and type of an output.
+Layout = tuple[tuple[int, ...], str]
+
+
+class CompilingBackend(Backend):
+    """A framework with a compiler, under which arrays have no values yet. Private."""
+
+    @abstractmethod
+    def is_traced(self, array: Any) -> bool: ...
+
+    @abstractmethod
+    def as_array(self, values: Any) -> Any:
+        """Concrete integers, or an array of the framework, as the latter."""
+
+    @abstractmethod
+    def index_type(self) -> str: ...
+
+    @abstractmethod
+    def stage(
+        self,
+        name: str,
+        sizes: Sequence[int],
+        inputs: Sequence[Any],
+        outputs: Sequence[Layout],
+    ) -> Sequence[Any]:
+        """Adds a call of bindings/compiled_calls.h to the program being traced."""

@@ -2,14 +2,28 @@
 
 import pickle
 import sys
+from collections.abc import Sequence
 from typing import Any, Self
 
 import numpy as np
 
-from . import _core
-from ._arguments import as_integer, check_name, export_ids, export_optional_ids
+from . import _core, _dynamo, _sharing
+from ._arguments import as_integer, check_names, export_ids
+from ._array import Array, asarray
+from ._backend import CompilingBackend, Layout
 from ._plugins.numpy import backend as numpy_backend
-from ._registry import backend_of
+from ._registry import backend_of, mixed_frameworks
+from ._staging import (
+    DST,
+    EDGE,
+    LABEL,
+    REVERSED,
+    SRC,
+    Sizes,
+    compiler_of,
+    image_layout,
+    staged_ids,
+)
 
 _FORMAT_VERSION = 1
 
@@ -21,9 +35,15 @@ class Graph:
     owns its indices, serves every framework, and may be used by many threads at once.
     """
 
-    __slots__ = ("__weakref__", "_native")
     __module__ = "edgefold"  # Pickles must name nothing private.
-    _native: _core.Graph
+
+    _sizes: Sizes
+    # What a compiler takes as the graph: a NumPy view of the native graph's image or,
+    # while there is no native graph, whatever the compiler has put in its place.
+    _image: Any
+    _native: _core.Graph | None = None
+    _leaf: Any = None  # The image as JAX last had it.
+    _shared: Array | None = None  # The image, if it is in shared memory.
 
     def __init__(self, *args: object, **kwargs: object) -> None:
         raise TypeError("build a Graph with Graph.from_edges, from_csr or from_scipy")
@@ -31,17 +51,52 @@ class Graph:
     @classmethod
     def _wrap(cls, native: _core.Graph) -> Self:
         graph = object.__new__(cls)
-        graph._native = native
+        graph._become(native)
         return graph
 
     @classmethod
-    def from_edges(cls, src: Any, dst: Any, num_nodes: int | tuple[int, int]) -> Self:
+    def _from_image(cls, image: Any, sizes: Sizes) -> Self:
+        graph = object.__new__(cls)
+        graph._image, graph._leaf, graph._sizes = image, image, sizes
+        return graph
+
+    def _become(self, native: _core.Graph) -> None:
+        self._sizes, self._image = native.sizes(), numpy_backend.adopt(native.image())
+        self._native = native
+
+    def _concrete(self) -> _core.Graph:
+        if self._native is not None:
+            return self._native
+        if compiler := compiler_of([self._image]):
+            raise TypeError(
+                f"this graph is being traced by {compiler.name}, so it works only with "
+                "that framework's arrays; pass one as like= to get edges or degrees"
+            )
+        image = backend_of(self._image, "graph").export(self._image)
+        native = _core.Graph.find_by_image(image, self._sizes)
+        self._become(native)
+        return native
+
+    def _stage(
+        self,
+        compiler: CompilingBackend,
+        name: str,
+        outputs: Sequence[Layout],
+        sizes: Sequence[int] = (),
+        inputs: Sequence[Any] = (),
+    ) -> Sequence[Any]:
+        image = compiler.as_array(self._image)
+        return compiler.stage(name, (*self._sizes, *sizes), [image, *inputs], outputs)
+
+    @classmethod
+    def from_edges(
+        cls, src: Any, dst: Any, num_nodes: int | tuple[int, int]
+    ) -> "Graph":
         """The graph whose edge `i` goes from `src[i]` to `dst[i]`.
 
         `num_nodes` is one count, or `(num_src, num_dst)` for a bipartite graph.
         """
-        ids = export_ids(src, "src"), export_ids(dst, "dst")
-        return cls._wrap(_core.Graph.from_edges(*ids, *_node_counts(num_nodes)))
+        return _build("from_edges", num_nodes, src=src, dst=dst)
 
     @classmethod
     def from_csr(
@@ -52,24 +107,21 @@ class Graph:
         *,
         rows: str,
         edge_ids: Any = None,
-    ) -> Self:
+    ) -> "Graph":
         """The graph of a CSR matrix, whose `rows` are "src" or "dst" nodes.
 
         The edge at position `p` of `indices` has the id `edge_ids[p]`, or else `p`.
         """
-        check_name(rows, "rows")
-        return cls._wrap(
-            _core.Graph.from_csr(
-                export_ids(indptr, "indptr"),
-                export_ids(indices, "indices"),
-                *_node_counts(num_nodes),
-                rows,
-                export_optional_ids(edge_ids, "edge_ids"),
-            )
+        check_names(rows=rows)
+        if rows not in ("src", "dst"):
+            raise ValueError(f"rows must be 'src' or 'dst', but is {rows!r}")
+        optional = {} if edge_ids is None else {"edge_ids": edge_ids}
+        return _build(
+            f"from_csr {rows}", num_nodes, indptr=indptr, indices=indices, **optional
         )
 
     @classmethod
-    def from_scipy(cls, a: Any) -> Self:
+    def from_scipy(cls, a: Any) -> "Graph":
         """The graph with an edge u -> v for each stored `a[u, v]`, zeros too.
 
         Edges are numbered as in `a.tocoo()`, so `a.tocoo().data` is their data.
@@ -87,15 +139,15 @@ class Graph:
 
     @property
     def num_src(self) -> int:
-        return self._native.num_src
+        return self._sizes[SRC]
 
     @property
     def num_dst(self) -> int:
-        return self._native.num_dst
+        return self._sizes[DST]
 
     @property
     def num_edges(self) -> int:
-        return self._native.num_edges
+        return self._sizes[EDGE]
 
     @property
     def device(self) -> str:
@@ -107,28 +159,43 @@ class Graph:
         Like the degrees, these are fresh int64 arrays: NumPy's, or in the framework
         and on the device of the array `like`.
         """
-        src, dst = self._native.edges()
-        return _adopt(src, like), _adopt(dst, like)
+        src, dst = _indices(self, "edges", (EDGE, EDGE), like)
+        return src, dst
 
     def in_degrees(self, like: Any = None) -> Any:
         """How many edges end at each destination node."""
-        return _adopt(self._native.in_degrees(), like)
+        return _indices(self, "in_degrees", (DST,), like)
 
     def out_degrees(self, like: Any = None) -> Any:
         """How many edges start at each source node."""
-        return _adopt(self._native.out_degrees(), like)
+        return _indices(self, "out_degrees", (SRC,), like)
 
     def reverse(self) -> Self:
         """Every edge turned round, with the same id. Nothing is copied."""
-        return self._wrap(self._native.reverse())
+        if self._native is None or _dynamo.is_tracing():
+            old = self._sizes
+            sizes = (old[DST], old[SRC], old[EDGE], old[LABEL], 1 - old[REVERSED])
+            return self._from_image(self._image, sizes)
+        graph = self._wrap(self._native.reverse())
+        graph._leaf, graph._shared = self._leaf, self._shared
+        return graph
 
-    def sort_edges(self) -> tuple[Self, Any]:
+    def sort_edges(self) -> tuple["Graph", Any]:
         """This graph with its edges numbered by destination and source, and `perm`.
 
         Its edge data is `w[perm]`, which the kernels read faster than `w`.
         """
-        native, perm = self._native.sort_edges()
-        return self._wrap(native), _adopt(perm, None)
+        return _sort_edges(self)
+
+    def share_memory(self) -> "Graph":
+        """This graph in memory that `multiprocessing` hands to other processes uncopied."""
+        self._concrete()
+        shared = (
+            asarray(self._image).share_memory()
+            if self._shared is None
+            else self._shared
+        )
+        return _in_shared_memory(shared, self._sizes)
 
     def to_scipy(self, return_edge_ids: bool = False) -> Any:
         """A COO array with one entry `[u, v]` for each edge: 1, or the edge's id."""
@@ -145,10 +212,10 @@ class Graph:
         )
 
     def __copy__(self) -> Self:
-        return self._wrap(self._native)
+        return self
 
     def __deepcopy__(self, memo: object) -> Self:
-        return self._wrap(self._native)
+        return self
 
     def __getstate__(self) -> dict[str, Any]:
         # Plain bytes, so that a pickle does not depend on NumPy's version.
@@ -169,16 +236,15 @@ class Graph:
                 f"but this one has version {version!r}; upgrade edgefold"
             )
         src, dst = (np.frombuffer(state[end], state["dtype"]) for end in ("src", "dst"))
-        self._native = Graph.from_edges(src, dst, state["num_nodes"])._native
+        self._become(Graph.from_edges(src, dst, state["num_nodes"])._concrete())
 
 
-def native_graph(graph: Any) -> _core.Graph:
+def check_graph(graph: Any) -> None:
     if not isinstance(graph, Graph):
         raise TypeError(
             f"graph must be an edgefold.Graph, but is {type(graph).__name__}; "
             "build one with Graph.from_edges, from_csr or from_scipy"
         )
-    return graph._native
 
 
 def _node_counts(num_nodes: Any) -> tuple[int, int]:
@@ -191,6 +257,56 @@ def _node_counts(num_nodes: Any) -> tuple[int, int]:
     return as_integer(counts[0], "num_nodes"), as_integer(counts[1], "num_nodes")
 
 
-def _adopt(ids: _core.Array, like: Any) -> Any:
+@_dynamo.opaque
+def _build(kind: str, num_nodes: Any, **ids: Any) -> Graph:
+    """The second of the `ids` has an entry for each edge."""
+    counts = _node_counts(num_nodes)
+    if compiler := compiler_of(ids.values()):
+        if min(counts) < 0:
+            raise ValueError(f"num_nodes must be from 0 to 2^56, but is {min(counts)}")
+        arrays = [staged_ids(compiler, x, argument) for argument, x in ids.items()]
+        sizes = (*counts, arrays[1].shape[0], 0, 0)
+        (image,) = compiler.stage(kind, counts, arrays, [image_layout(sizes)])
+        return Graph._from_image(image, sizes)
+    exported = [export_ids(x, argument) for argument, x in ids.items()]
+    return Graph._wrap(_core.Graph.build(kind, counts, exported))
+
+
+@_dynamo.opaque
+def _indices(graph: Graph, name: str, axes: Sequence[int], like: Any) -> Any:
+    """The arrays that the native method `name` gives, which lie on `axes`."""
     backend = numpy_backend if like is None else backend_of(like, "like")
-    return backend.adopt(ids, like)
+    compiler = compiler_of([graph._image])
+    if compiler is None or like is None:
+        ids = getattr(graph._concrete(), name)()
+        arrays = [backend.adopt(x, like) for x in (ids if len(axes) > 1 else [ids])]
+    elif backend is compiler:
+        outputs = [((graph._sizes[axis],), compiler.index_type()) for axis in axes]
+        arrays = [*graph._stage(compiler, name, outputs)]
+    else:
+        raise mixed_frameworks("the traced graph", compiler, "like", backend)
+    return tuple(arrays) if len(axes) > 1 else arrays[0]
+
+
+@_dynamo.opaque
+def _sort_edges(graph: Graph) -> tuple[Graph, Any]:
+    if compiler := compiler_of([graph._image]):
+        sizes = (*graph._sizes[:LABEL], 0, 0)
+        outputs = [image_layout(sizes), ((graph.num_edges,), compiler.index_type())]
+        image, perm = graph._stage(compiler, "sort_edges", outputs)
+        return Graph._from_image(image, sizes), perm
+    native, old_ids = graph._concrete().sort_edges()
+    return Graph._wrap(native), numpy_backend.adopt(old_ids)
+
+
+def _in_shared_memory(image: Array, sizes: Sizes) -> Graph:
+    graph = Graph._wrap(_core.Graph.adopt_image(image, sizes))
+    graph._shared = image
+    _sharing.send_by(Graph, _reduce_for_process)
+    return graph
+
+
+def _reduce_for_process(graph: Graph) -> Any:
+    if graph._shared is None:
+        return graph.__reduce_ex__(4)
+    return _in_shared_memory, (graph._shared, graph._sizes)

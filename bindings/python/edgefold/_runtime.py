@@ -20,6 +20,13 @@ def get_num_threads() -> int:
     return _core.get_num_threads()
 
 
+def synchronize() -> None:
+    """Waits for the library's work on every device.
+
+    On the CPU there is none to wait for: a kernel has finished when it returns.
+    """
+
+
 def build_info() -> dict[str, Any]:
     """The SIMD target in use, and whether CUDA and MPI were built in."""
     return {"simd": _core.simd_target(), "cuda": False, "mpi": False}

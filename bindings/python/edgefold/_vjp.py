@@ -3,12 +3,11 @@
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any, NoReturn
 
-from . import _core
-from ._backend import Backend
-from ._plugins.numpy import backend as numpy_backend
-from ._registry import backend_of, backends_by_type, find_backend, mixed_frameworks
+import numpy as np
 
-_FLOATING = ("float", "bfloat")
+from ._array import asarray
+from ._backend import FEATURE_TYPES, Backend, Call
+from ._registry import backend_of, find_backend, mixed_frameworks, register_backend
 
 # From a cotangent to its share for each argument, by the argument's position.
 _Pullback = Callable[[Any], Iterator[tuple[int, Any]]]
@@ -17,7 +16,7 @@ _Pullback = Callable[[Any], Iterator[tuple[int, Any]]]
 def vjp(
     function: Callable[..., Any], /, *args: Any, **kwargs: Any
 ) -> tuple[Any, Callable[[Any], tuple[Any, ...]]]:
-    """Calls one of edgefold's ops on NumPy arrays; returns its result and a pullback.
+    """Calls an op on NumPy arrays or Arrays; returns its result and a pullback.
 
     The pullback takes the result's gradient, and returns one gradient for each
     positional floating array. It may be called many times, and reads the arrays as
@@ -26,14 +25,14 @@ def vjp(
     floating = [i for i, value in enumerate(args) if _is_floating(value)]
     traced = list(args)
     for i in floating:
-        traced[i] = _Traced(args[i], _argument_pullback(i))
+        traced[i] = Traced(args[i], _argument_pullback(i))
     result = function(*traced, **kwargs)
-    out = _untraced(result)
+    out = untraced(result)
 
     def pullback(grad_out: Any) -> tuple[Any, ...]:
         cotangent = _as_cotangent(grad_out, out)
         totals: dict[int, Any] = {}
-        if isinstance(result, _Traced):
+        if isinstance(result, Traced):
             for i, share in result.pullback(cotangent):
                 totals[i] = totals[i] + share if i in totals else share
         return tuple(totals[i] if i in totals else _zeros(args[i]) for i in floating)
@@ -41,18 +40,19 @@ def vjp(
     return out, pullback
 
 
-class _Traced:
+def _refuse(*args: object, **kwargs: object) -> NoReturn:
+    raise TypeError(
+        "vjp differentiates only edgefold's ops; do other work on its arguments, on "
+        "its result, or in an edgefold.Function"
+    )
+
+
+class Traced:
     """Stands in for an array, so that the op it is passed to is seen."""
 
     def __init__(self, value: Any, pullback: _Pullback) -> None:
         self.value, self.pullback = value, pullback
         self.shape, self.dtype, self.ndim = value.shape, value.dtype, value.ndim
-
-    def _refuse(self, *args: object, **kwargs: object) -> NoReturn:
-        raise TypeError(
-            "vjp differentiates only edgefold's ops; do other work on its arguments "
-            "or on its result"
-        )
 
     __array__ = __getitem__ = __neg__ = __matmul__ = __rmatmul__ = _refuse
     __add__ = __radd__ = __sub__ = __rsub__ = _refuse
@@ -60,94 +60,88 @@ class _Traced:
 
 
 class _TracedBackend(Backend):
-    name = numpy_backend.name
+    """Runs each op on the backend of the arrays inside, and keeps its pullback."""
+
+    name = "edgefold.vjp"
+    array_types = (Traced,)
 
     def describe(self, array: Any, argument: str) -> tuple[tuple[int, ...], str]:
-        return numpy_backend.describe(_untraced(array), argument)
+        value = untraced(array)
+        return backend_of(value, argument).describe(value, argument)
 
-    def export(self, array: Any) -> object:
-        return numpy_backend.export(_untraced(array))
+    def export(self, array: Any) -> NoReturn:
+        _refuse()
 
-    def adopt(self, array: _core.Array, like: Any = None) -> Any:
-        return numpy_backend.adopt(array)
+    def adopt(self, array: Any, like: Any = None) -> Any:
+        return backend_of(like.value, "like").adopt(array, like.value)
 
-    def apply_into(
-        self,
-        function: _core.Function,
-        graph: _core.Graph,
-        inputs: Sequence[Any],
-        out: Any,
-    ) -> None:
+    def is_writable(self, array: Any) -> bool:
         raise ValueError("out cannot be used while vjp is recording a gradient")
 
-    def apply(
-        self, function: _core.Function, graph: _core.Graph, inputs: Sequence[Any]
-    ) -> Any:
-        function = function.with_residuals()
-        out, *residuals = self.forward(function, graph, inputs)
-        earlier = [x.pullback if isinstance(x, _Traced) else None for x in inputs]
+    def apply(self, call: Call, inputs: Sequence[Any]) -> Sequence[Any]:
+        values = [*map(untraced, inputs)]
+        call.backend = backend_of(values[0], "an input")
+        outputs = call.forward(values)
+        earlier = [x.pullback if isinstance(x, Traced) else None for x in inputs]
         wanted = [step is not None for step in earlier]
-        primals = [*map(_untraced, inputs), *residuals]
-        needed = function.primals_to_save(wanted)
-        saved = [x if keep else None for x, keep in zip(primals, needed, strict=True)]
+        primals = zip([*values, *outputs], call.saves(wanted), strict=True)
+        saved = [x if keep else None for x, keep in primals]
 
         def pullback(cotangent: Any) -> Iterator[tuple[int, Any]]:
-            shares = function.vjp(numpy_backend, graph, saved, cotangent, wanted)
+            shares = call.backward(saved, [cotangent], wanted)
             for step, share in zip(earlier, shares, strict=True):
-                if step is not None:
+                if step is not None and share is not None:
                     yield from step(share)
 
-        return _Traced(out, pullback)
+        return [Traced(outputs[0], pullback)]
 
 
-_backend = backends_by_type[_Traced] = _TracedBackend()
-
-
-def traced_backend(a: Backend, b: Backend) -> Backend | None:
-    """The backend for a call that mixes traced and plain arrays, if this is one."""
-    return _backend if {a, b} == {_backend, numpy_backend} else None
+traced_backend = _TracedBackend()
+register_backend(traced_backend)
 
 
 def _argument_pullback(position: int) -> _Pullback:
     return lambda cotangent: iter([(position, cotangent)])
 
 
-def _untraced(value: Any) -> Any:
-    return value.value if isinstance(value, _Traced) else value
+def untraced(value: Any) -> Any:
+    return value.value if isinstance(value, Traced) else value
 
 
 def _is_floating(value: Any) -> bool:
     backend = find_backend(value)
-    if backend is None or not backend.describe(value, "an array")[1].startswith(
-        _FLOATING
-    ):
+    if backend is None or backend.describe(value, "an array")[1] not in FEATURE_TYPES:
         return False
-    if backend is _backend:
-        raise TypeError("vjp does not nest; take higher derivatives in PyTorch")
-    if backend is not numpy_backend:
+    if backend is traced_backend:
+        raise TypeError("vjp does not nest; take higher derivatives in PyTorch or JAX")
+    if type(backend).apply is not Backend.apply:
         raise TypeError(
-            f"vjp takes NumPy arrays, but got one of {backend.name}, whose own "
-            "autograd differentiates edgefold's ops"
+            f"vjp takes arrays that have no autograd, but got one of {backend.name}, "
+            "whose own autograd differentiates edgefold's ops"
         )
     return True
 
 
 def _zeros(like: Any) -> Any:
-    zeros = like.copy()
-    zeros[...] = 0
-    return zeros
+    backend = backend_of(like, "an array")
+    zeros = asarray(np.zeros(*backend.describe(like, "an array")))
+    return backend.adopt(zeros, like)
 
 
 def _as_cotangent(grad_out: Any, out: Any) -> Any:
-    backend = backend_of(grad_out, "grad_out")
-    if backend is not numpy_backend:
-        raise mixed_frameworks("the result", numpy_backend, "grad_out", backend)
+    backend = backend_of(out, "the result")
+    grad_out = backend.as_result(grad_out)
+    if (other := backend_of(grad_out, "grad_out")) is not backend:
+        raise mixed_frameworks("the result", backend, "grad_out", other)
+    wanted_shape, wanted_dtype = backend.describe(out, "the result")
     shape, dtype = backend.describe(grad_out, "grad_out")
-    if not dtype.startswith(_FLOATING):
+    if dtype not in FEATURE_TYPES:
         raise TypeError(
             f"grad_out must be floating, but is {dtype}; convert it first, as with "
-            f"astype({out.dtype.name!r})"
+            f"astype({wanted_dtype!r})"
         )
-    if shape != out.shape:
-        raise ValueError(f"grad_out must have shape {out.shape}, but has shape {shape}")
-    return grad_out.astype(out.dtype, copy=False)
+    if shape != wanted_shape:
+        raise ValueError(
+            f"grad_out must have shape {wanted_shape}, but has shape {shape}"
+        )
+    return grad_out if dtype == wanted_dtype else backend.cast(grad_out, wanted_dtype)

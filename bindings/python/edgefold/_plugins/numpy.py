@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from .. import _core
-from .._backend import Backend
+from .._backend import Backend, Call
 
 # Before 2.1, NumPy cannot export a read-only array, and imports only read-only ones.
 _HAS_READ_ONLY_FLAG = np.lib.NumpyVersion(np.__version__) >= "2.1.0"
@@ -16,6 +16,7 @@ _HAS_READ_ONLY_FLAG = np.lib.NumpyVersion(np.__version__) >= "2.1.0"
 
 class NumpyBackend(Backend):
     name = "NumPy"
+    array_types = (np.ndarray,)
 
     def describe(self, array: Any, argument: str) -> tuple[tuple[int, ...], str]:
         masked = sys.modules.get("numpy.ma")
@@ -30,34 +31,30 @@ class NumpyBackend(Backend):
         if not _is_exportable(array):
             array = np.ascontiguousarray(array, array.dtype.newbyteorder("="))
         if _name_of(array.dtype) == "bfloat16":
-            return _core.Array(self.export(array.view(np.uint16))).as_bfloat16()
+            return _core.Array(self.export(array.view(np.uint16)))._view("bfloat16")
         if _HAS_READ_ONLY_FLAG:
             return array.__dlpack__(max_version=(1, 0))
         return (array if array.flags.writeable else _writable(array)).__dlpack__()
 
-    def adopt(self, array: _core.Array, like: Any = None) -> Any:
-        if array.dtype == "bfloat16":  # An input had it, so ml_dtypes has named it.
-            return self.adopt(array.as_uint16()).view("bfloat16")
+    def adopt(self, array: Any, like: Any = None) -> Any:
+        if array._dtype == "bfloat16":  # An input had it, so ml_dtypes has named it.
+            return self.adopt(array._view("uint16")).view("bfloat16")
         result = np.from_dlpack(array)
         return result if result.flags.writeable else _writable(result)
 
-    def apply_into(
-        self,
-        function: _core.Function,
-        graph: _core.Graph,
-        inputs: Sequence[Any],
-        out: Any,
-    ) -> None:
-        if not out.flags.writeable:
-            raise ValueError("out must be writable, but is read-only")
-        if not (dtype := _name_of(out.dtype)).startswith(_FEATURE_TYPES):
-            raise TypeError(f"out must have the result's floating type, but is {dtype}")
+    def as_result(self, value: Any) -> Any:
+        return np.asarray(value) if isinstance(value, np.generic) else value
+
+    def is_writable(self, array: Any) -> bool:
+        return bool(array.flags.writeable)
+
+    def overwrite(self, call: Call, inputs: Sequence[Any], out: Any) -> None:
         direct = _is_exportable(out)
         # The library finds overlaps itself, but not those of an array that is copied.
-        for name, array in zip(function.input_names, inputs, strict=True):
+        for i, array in enumerate(inputs):
             if not (direct and _is_exportable(array)) and np.shares_memory(array, out):
                 raise ValueError(
-                    f"out must not overlap an input, but shares memory with {name}"
+                    f"out must not overlap an input, but shares memory with input {i}"
                 )
         if not direct and _overlaps_itself(out):
             raise ValueError(
@@ -65,12 +62,9 @@ class NumpyBackend(Backend):
                 f"{out.strides}"
             )
         target = out if direct else np.empty(out.shape, out.dtype.newbyteorder("="))
-        function.forward_into(graph, [*map(self.export, inputs)], [self.export(target)])
+        call.evaluate_into(inputs, target)
         if not direct:
             out[...] = target
-
-
-_FEATURE_TYPES = ("float16", "bfloat16", "float32", "float64")
 
 
 @functools.lru_cache(64)

@@ -1,19 +1,19 @@
-"""PyTorch's tensors and autograd."""
+"""PyTorch's tensors. Its autograd is in torch_autograd.py."""
 
 from collections.abc import Sequence
 from typing import Any
 
 import torch
 from torch import Tensor
-from torch.autograd import forward_ad
 
 from .. import _core
-from .._backend import Backend
+from .._backend import Call, CompilingBackend, Layout
+from .._kernel_call import KernelCall
+from . import torch_autograd
 
 # What torch.utils.dlpack calls, after checks that a capsule does not need.
 _to_capsule = torch._C._to_dlpack
 _from_capsule = torch._C._from_dlpack
-_transforms_active = torch._C._are_functorch_transforms_active
 _DTYPE_NAMES = {
     dtype: str(dtype).removeprefix("torch.")
     for dtype in vars(torch).values()
@@ -23,8 +23,9 @@ _DTYPE_NAMES = {
 _core.share_openmp_with(torch._C.__file__)
 
 
-class TorchBackend(Backend):
+class TorchBackend(CompilingBackend):
     name = "PyTorch"
+    array_types = (Tensor,)
 
     def describe(self, array: Tensor, argument: str) -> tuple[tuple[int, ...], str]:
         if not array.is_cpu:
@@ -37,7 +38,10 @@ class TorchBackend(Backend):
                 f"{argument} must be a dense tensor, but is {kind}; convert it first, "
                 "as with to_dense()"
             )
-        return tuple(array.shape), _DTYPE_NAMES[array.dtype]
+        shape = tuple(array.shape)
+        if _modes():  # Only axis 0 may stay symbolic.
+            shape = shape[:1] + tuple(map(int, shape[1:]))
+        return shape, _DTYPE_NAMES[array.dtype]
 
     def export(self, array: Tensor) -> object:
         try:
@@ -48,139 +52,71 @@ class TorchBackend(Backend):
                 raise
             return self.export(inner)
 
-    def adopt(self, array: _core.Array, like: Any = None) -> Tensor:
-        tensor: Tensor = _from_capsule(array.legacy_capsule())
+    def adopt(self, array: Any, like: Any = None) -> Tensor:
+        tensor: Tensor = _from_capsule(array._legacy_capsule())
         return tensor if like is None else tensor.to(like.device)
 
-    def apply(
-        self, function: _core.Function, graph: _core.Graph, inputs: Sequence[Tensor]
-    ) -> Any:
-        if _transforms_active():
-            _refuse_nested_jvp()
-            return _Transformed.apply(function.with_residuals(), graph, *inputs)[0]
-        if forward_ad._current_level >= 0 or _records_gradient(inputs):
-            return _Recorded.apply(function.with_residuals(), graph, *inputs)[0]
-        return self.forward(function, graph, inputs)[0]
+    def apply(self, call: Call, inputs: Sequence[Tensor]) -> Sequence[Tensor]:
+        if (_modes() or _jit_trace()) and isinstance(call, KernelCall):
+            call.staged = True
+        return torch_autograd.apply(call, inputs)
 
-    def apply_into(
-        self,
-        function: _core.Function,
-        graph: _core.Graph,
-        inputs: Sequence[Tensor],
-        out: Tensor,
-    ) -> None:
-        tensors = (*inputs, out)
-        if _transforms_active() or _records_gradient(tensors) or _has_tangent(tensors):
+    def cast(self, array: Tensor, dtype: str) -> Tensor:
+        return array.to(getattr(torch, dtype))
+
+    def is_writable(self, array: Tensor) -> bool:
+        frozen = array.is_inference() and not torch.is_inference_mode_enabled()
+        return not (frozen or _is_lazy(array))
+
+    def overwrite(self, call: Call, inputs: Sequence[Tensor], out: Tensor) -> None:
+        if torch_autograd.is_differentiating((*inputs, out)):
             raise ValueError(
                 "out cannot be used while a gradient is being recorded; leave it out, "
                 "or call under torch.no_grad()"
             )
-        if _is_lazy(out) or (
-            out.is_inference() and not torch.is_inference_mode_enabled()
-        ):
-            raise ValueError(
-                "out must be writable, but is a negated view, or an inference tensor "
-                "outside inference mode"
-            )
-        function.forward_into(graph, [*map(self.export, inputs)], [_to_capsule(out)])
+        if self.is_traced(out):
+            (result,) = self.apply(call, inputs)
+            if (result.shape, result.dtype) != (out.shape, out.dtype):
+                raise ValueError(
+                    f"out must be {result.dtype} of shape {tuple(result.shape)}, but is "
+                    f"{out.dtype} of shape {tuple(out.shape)}"
+                )
+            out.copy_(result)
+            return
+        call.evaluate_into(inputs, out)
         if not out.is_inference():
             # So that a backward pass that saved the old values fails.
             torch.autograd.graph.increment_version(out)
 
+    def is_traced(self, array: Any) -> bool:
+        return bool(_modes() or _jit_trace())
+
+    def as_array(self, values: Any) -> Tensor:
+        return torch.as_tensor(values)
+
+    def index_type(self) -> str:
+        return "int64"
+
+    def stage(
+        self,
+        name: str,
+        sizes: Sequence[int],
+        inputs: Sequence[Any],
+        outputs: Sequence[Layout],
+    ) -> Sequence[Any]:
+        from .torch_operator import stage
+
+        return stage(name, sizes, inputs, outputs)
+
+
+# Whatever watches PyTorch's operators, as its compilers do, would miss a DLPack call.
+_modes = torch._C._len_torch_dispatch_stack
+_jit_trace = torch._C._is_tracing
+
 
 def _is_lazy(tensor: Tensor) -> bool:
     """Whether its memory does not hold its values, which DLPack cannot say."""
-    return tensor.is_neg() or tensor._is_zerotensor()
-
-
-def _records_gradient(tensors: Sequence[Tensor]) -> bool:
-    for tensor in tensors:
-        if tensor.requires_grad:
-            return torch.is_grad_enabled()
-    return False
-
-
-def _has_tangent(tensors: Sequence[Tensor]) -> bool:
-    return any(forward_ad.unpack_dual(x).tangent is not None for x in tensors)
-
-
-def _refuse_nested_jvp() -> None:
-    functorch = torch._C._functorch
-    keys = [level.key() for level in functorch.get_interpreter_stack()]
-    if keys.count(functorch.TransformType.Jvp) > 1:
-        raise NotImplementedError(
-            "PyTorch gives zeros for forward mode nested in forward mode through an "
-            "extension; use reverse mode for one of the two, as torch.func.hessian does"
-        )
-
-
-class _Rules(torch.autograd.Function):
-    """Hands PyTorch's requests for derivatives to a Function's own rules."""
-
-    @staticmethod
-    def backward(ctx: Any, cotangent: Tensor | None, *_: object) -> Any:
-        wanted = ctx.needs_input_grad[2:]
-        if cotangent is None:
-            return (None,) * (2 + len(wanted))
-        if cotangent.layout is not torch.strided:
-            cotangent = cotangent.to_dense()
-        shares = ctx.function.vjp(
-            backend, ctx.graph, ctx.saved_tensors, cotangent, wanted
-        )
-        return None, None, *shares
-
-    @staticmethod
-    def jvp(ctx: Any, *tangents: Any) -> Any:
-        primals, tangents = ctx.saved_tensors, tangents[2:]
-        tangent = ctx.function.jvp(backend, ctx.graph, primals, tangents)
-        return tangent, *[None] * (len(primals) - len(tangents))
-
-
-class _Recorded(_Rules):
-    """Defining `setup_context` would cost each call tens of microseconds."""
-
-    @staticmethod
-    def forward(
-        ctx: Any, function: _core.Function, graph: _core.Graph, *inputs: Tensor
-    ) -> Any:
-        outputs = backend.forward(function, graph, inputs)
-        ctx.function, ctx.graph = function, graph
-        ctx.set_materialize_grads(False)
-        primals = (*inputs, *outputs[1:])
-        needed = function.primals_to_save(ctx.needs_input_grad[2:])
-        ctx.save_for_backward(
-            *[x if keep else None for x, keep in zip(primals, needed)]
-        )
-        if forward_ad._current_level >= 0:
-            ctx.save_for_forward(*primals)
-        return tuple(outputs)
-
-
-class _Transformed(_Rules):
-    """The form that `torch.func` needs."""
-
-    @staticmethod
-    def forward(function: _core.Function, graph: _core.Graph, *inputs: Tensor) -> Any:
-        return tuple(backend.forward(function, graph, inputs))
-
-    @staticmethod
-    def setup_context(ctx: Any, inputs: tuple[Any, ...], output: Any) -> None:
-        ctx.function, ctx.graph, *tensors = inputs
-        ctx.set_materialize_grads(False)
-        ctx.save_for_backward(*tensors, *output[1:])
-        ctx.save_for_forward(*tensors, *output[1:])
-
-    @staticmethod
-    def vmap(
-        info: Any, in_dims: Any, function: Any, graph: Any, *inputs: Tensor
-    ) -> Any:
-        def run(i: int) -> Any:
-            dims = zip(inputs, in_dims[2:], strict=True)
-            sample = [x if dim is None else x.select(dim, i) for x, dim in dims]
-            return _Transformed.apply(function, graph, *sample)
-
-        outputs = tuple(map(torch.stack, zip(*map(run, range(info.batch_size)))))
-        return outputs, (0,) * len(outputs)
+    return tensor.is_neg() or tensor.is_conj() or tensor._is_zerotensor()
 
 
 backend = TorchBackend()

@@ -1,0 +1,191 @@
+#include "bindings/compiled_calls.h"
+
+#include <pthread.h>
+
+#include <cstring>
+#include <functional>
+#include <map>
+#include <memory>
+#include <mutex>
+#include <optional>
+#include <utility>
+#include <vector>
+
+#include "autograd/reduce_function.h"
+#include "kernels/errors.h"
+#include "kernels/graph_directory.h"
+#include "kernels/maps.h"
+
+namespace edgefold::bindings {
+namespace {
+
+using internal::Axis;
+using internal::Fail;
+using internal::FunctionPtr;
+
+struct Published {
+  // Never destroyed: a compiled program may still be running at exit.
+  static Published& Get() {
+    static auto* const published = [] {
+      const auto unlock = [] { Get().mutex.unlock(); };
+      pthread_atfork([] { Get().mutex.lock(); }, unlock, unlock);
+      return new Published();
+    }();
+    return *published;
+  }
+
+  std::mutex mutex;
+  std::map<std::string, FunctionPtr, std::less<>> functions;
+};
+
+template <class T>
+const T& At(std::span<const T> items, size_t index) {
+  if (index >= items.size()) Fail("a compiled call has too few arguments");
+  return items[index];
+}
+
+void CheckIdOutput(const TensorView& out, int64_t size) {
+  internal::CheckOnCpu(out, "an output");
+  if (out.shape() != Shape{size} || !out.IsContiguous() ||
+      (out.dtype() != kInt32 && out.dtype() != kInt64)) {
+    Fail("a compiled call needs an output of ", size, " integers, but has one ",
+         "of shape ", internal::ShapeString(out.shape()));
+  }
+}
+
+void WriteIds(const Array& ids, const TensorView& out) {
+  CheckIdOutput(out, ids.size());
+  for (int64_t i = 0; i < ids.size(); ++i) {
+    const int64_t id = ids.data<int64_t>()[i];
+    if (out.dtype() == kInt64) {
+      out.data<int64_t>()[i] = id;
+    } else if (std::in_range<int32_t>(id)) {
+      out.data<int32_t>()[i] = static_cast<int32_t>(id);
+    } else {
+      Fail("ids must fit in int32, but one is ", id, "; enable 64-bit types");
+    }
+  }
+}
+
+// A copy, as the program may reuse its buffer while the graph is still kept.
+void WriteGraph(const Graph& graph, const TensorView& out) {
+  const Array& words = graph.topology().image().words();
+  CheckIdOutput(out, words.size());
+  std::memcpy(out.data(), words.data(), words.size() * sizeof(int32_t));
+  internal::ListAndKeepGraph(graph.topology());
+}
+
+// For each of the function's inputs and then its output, the sizes are the
+// number of rows and whether there is a map. The inputs are those maps.
+Graph Relabel(const Context& context, const Graph& graph,
+              const CompiledCall& call) {
+  const auto function =
+      std::dynamic_pointer_cast<const internal::ReduceFunction>(
+          FindPublished(call.name));
+  if (!function) Fail(call.name, " takes no maps");
+  std::vector<internal::InputMap> maps;
+  size_t next = 0;
+  for (size_t i = 0; i <= function->inputs().size(); ++i) {
+    maps.push_back({At(call.sizes, 2 * i), std::nullopt});
+    if (At(call.sizes, 2 * i + 1) != 0)
+      maps.back().map = At(call.inputs, next++);
+  }
+  const internal::InputMap out = maps.back();
+  maps.pop_back();
+  return ApplyMaps(context, graph, function->formula(), maps, out.rows, out.map)
+      .graph;
+}
+
+void RunOnGraph(const Context& context, const Graph& graph, CompiledCall call) {
+  constexpr std::string_view kRelabel = "relabel ";
+  const auto out = [&](size_t i) -> const TensorView& {
+    return At(call.outputs, i);
+  };
+  if (call.name == "edges") {
+    const auto [src, dst] = graph.Edges(context);
+    WriteIds(src, out(0));
+    WriteIds(dst, out(1));
+  } else if (call.name == "in_degrees") {
+    WriteIds(graph.InDegrees(context), out(0));
+  } else if (call.name == "out_degrees") {
+    WriteIds(graph.OutDegrees(context), out(0));
+  } else if (call.name == "sort_edges") {
+    const auto [sorted, old_ids] = graph.SortEdges(context);
+    WriteGraph(sorted, out(0));
+    WriteIds(old_ids, out(1));
+  } else if (call.name.starts_with(kRelabel)) {
+    call.name.remove_prefix(kRelabel.size());
+    WriteGraph(Relabel(context, graph, call), out(0));
+  } else {
+    FindPublished(call.name)->ForwardInto(context, graph, call.inputs,
+                                          call.outputs);
+  }
+}
+
+}  // namespace
+
+GraphSizes::GraphSizes(std::span<const int64_t> sizes)
+    : reversed_(At(sizes, kLength - 1) != 0) {
+  stored_counts_ = {{sizes[0], sizes[1], sizes[2], sizes[3]}};
+  if (reversed_)
+    std::swap(stored_counts_[Axis::kSrc], stored_counts_[Axis::kDst]);
+}
+
+Graph GraphSizes::Find(const TensorView& image) const {
+  return Oriented(internal::FindGraph(image, stored_counts_));
+}
+
+Graph GraphSizes::Adopt(const Array& image) const {
+  return Oriented(
+      internal::Topology(internal::GraphImage::Adopt(image, stored_counts_)));
+}
+
+Graph GraphSizes::Oriented(const internal::Topology& topology) const {
+  return Graph(reversed_ ? topology.Reversed() : topology);
+}
+
+std::string Publish(const FunctionPtr& function) {
+  std::string name = function->Signature();
+  Published& published = Published::Get();
+  const std::scoped_lock lock(published.mutex);
+  published.functions.try_emplace(name, function);
+  return name;
+}
+
+FunctionPtr FindPublished(std::string_view name) {
+  Published& published = Published::Get();
+  const std::scoped_lock lock(published.mutex);
+  const auto found = published.functions.find(name);
+  if (found == published.functions.end()) {
+    Fail("a program that calls edgefold must be traced in the process that ",
+         "runs it, but this one has not traced ", name);
+  }
+  return found->second;
+}
+
+// The sizes are (num_src, num_dst), and the inputs as for Graph's constructors.
+Graph BuildGraph(const Context& context, const CompiledCall& call) {
+  const auto [name, sizes, inputs, outputs] = call;
+  if (name == "from_edges") {
+    return Graph::FromEdges(At(inputs, 0), At(inputs, 1), At(sizes, 0),
+                            At(sizes, 1), context);
+  }
+  if (name != "from_csr src" && name != "from_csr dst")
+    Fail("no graph is built ", name);
+  return Graph::FromCsr(
+      At(inputs, 0), At(inputs, 1), At(sizes, 0), At(sizes, 1),
+      name.ends_with("src") ? Target::kSrc : Target::kDst,
+      inputs.size() > 2 ? std::optional(inputs[2]) : std::nullopt, context);
+}
+
+void RunCompiledCall(const Context& context, const CompiledCall& call) {
+  if (call.name.starts_with("from_")) {
+    return WriteGraph(BuildGraph(context, call), At(call.outputs, 0));
+  }
+  const Graph graph = GraphSizes(call.sizes).Find(At(call.inputs, 0));
+  RunOnGraph(context, graph,
+             {call.name, call.sizes.subspan(GraphSizes::kLength),
+              call.inputs.subspan(1), call.outputs});
+}
+
+}  // namespace edgefold::bindings

@@ -1,0 +1,212 @@
+"""The library's own array, for callers with no framework."""
+
+import contextlib
+import math
+import pickle
+from collections.abc import Sequence
+from typing import Any, SupportsIndex
+
+import numpy as np
+from numpy.lib.mixins import NDArrayOperatorsMixin
+
+from . import _core, _sharing
+from ._arguments import as_integer
+from ._plugins.numpy import backend as numpy_backend
+from ._registry import find_backend
+
+_FORMAT_VERSION = 1
+_DEVICE_NAMES = {
+    1: "cpu",
+    2: "cuda",
+    3: "cpu",
+    10: "rocm",
+    11: "cpu",
+}  # By DLDeviceType.
+
+
+class Array(_core.Array, NDArrayOperatorsMixin):
+    """An N-d buffer that any library can read. Make one with `asarray` or `empty`.
+
+    It has the buffer protocol, DLPack and pickle. Its operators are NumPy's.
+    """
+
+    __module__ = "edgefold"
+    _descriptor: _sharing.Descriptor | None = None
+
+    @property
+    def ndim(self) -> int:
+        return len(self.shape)
+
+    @property
+    def dtype(self) -> Any:
+        """A NumPy dtype; for bfloat16 without ml_dtypes installed, its name."""
+        try:
+            return _numpy_dtype(self._dtype)
+        except ImportError:
+            return self._dtype
+
+    @property
+    def device(self) -> str:
+        kind, number = self.__dlpack_device__()
+        name = _DEVICE_NAMES.get(kind, f"dlpack{kind}")
+        return name if name == "cpu" else f"{name}:{number}"
+
+    def share_memory(self) -> "Array":
+        """A copy in memory that `multiprocessing` hands to other processes uncopied."""
+        descriptor = _sharing.Descriptor(_core.create_shared_memory(self.nbytes))
+        shared = _map_array(descriptor, self.shape, self._dtype)
+        _bits(shared)[...] = _bits(self)
+        return shared
+
+    def __len__(self) -> int:
+        return len(_bits(self))
+
+    def __bool__(self) -> bool:
+        return bool(np.asarray(self))
+
+    def __repr__(self) -> str:
+        return f"Array(shape={self.shape}, dtype={self._dtype}, device={self.device!r})"
+
+    def __array__(self, dtype: Any = None, copy: bool | None = None) -> Any:
+        view = _bits(self).view(_numpy_dtype(self._dtype))
+        if copy is False and dtype is not None and dtype != view.dtype:
+            raise ValueError(f"{view.dtype} cannot become {dtype} without a copy")
+        return view.astype(dtype or view.dtype, copy=bool(copy))
+
+    def __array_ufunc__(
+        self, ufunc: Any, method: str, *args: Any, **kwargs: Any
+    ) -> Any:
+        given = kwargs.get("out")
+        if given is not None:
+            kwargs["out"] = _as_numpy(given)
+        result = getattr(ufunc, method)(*_as_numpy(args), **kwargs)
+        if given is not None:
+            return given[0] if len(given) == 1 else given
+        if isinstance(result, tuple):
+            return tuple(map(asarray, result))
+        return None if result is None else asarray(result)
+
+    def __dlpack__(
+        self,
+        *,
+        stream: object = None,
+        max_version: tuple[int, int] | None = None,
+        dl_device: tuple[int, int] | None = None,
+        copy: bool | None = None,
+    ) -> Any:
+        source = _copy(self) if copy else self
+        if min(source.strides, default=0) < 0:
+            # PyTorch aborts the process on such a tensor.
+            raise BufferError(
+                "an Array with negative strides needs copy=True for DLPack"
+            )
+        return _core.Array.__dlpack__(
+            source, max_version=max_version, dl_device=dl_device
+        )
+
+    def __reduce_ex__(self, protocol: SupportsIndex) -> tuple[Any, ...]:
+        raw = np.ascontiguousarray(_bits(self)).reshape(-1).view(np.uint8)
+        data = pickle.PickleBuffer(raw.data) if int(protocol) >= 5 else raw.tobytes()
+        return load_array, (_FORMAT_VERSION, self.shape, self._dtype, data)
+
+
+def asarray(x: Any) -> Array:
+    """An Array over the memory of `x`, which it keeps alive.
+
+    `x` is an array of any framework, a DLPack producer or a buffer. Only a list, or a
+    layout that DLPack cannot describe, is copied. The result is read-only if `x` is.
+    """
+    if isinstance(x, Array):
+        return x
+    backend = find_backend(x)
+    if backend is None:
+        if hasattr(x, "__dlpack__"):
+            return Array(x)
+        with contextlib.suppress(TypeError):
+            x = memoryview(x)
+        backend, x = numpy_backend, np.asarray(x)
+    _, dtype = backend.describe(x, "x")
+    _core.check_dtype(dtype, "x")
+    array = _core.Array(backend.export(x))
+    return Array(array if backend.is_writable(x) else array._as_read_only())
+
+
+def empty(shape: int | Sequence[int], dtype: Any, device: str = "cpu") -> Array:
+    """An uninitialised, contiguous Array, aligned to 64 bytes."""
+    if device != "cpu":
+        raise ValueError(f"device must be 'cpu' in this build, but is {device!r}")
+    sizes = shape if isinstance(shape, Sequence) or np.ndim(shape) else (shape,)
+    extents = [as_integer(size, "shape") for size in sizes]  # type: ignore[union-attr]
+    return Array(_core.Array._empty(extents, _dtype_name(dtype)))
+
+
+def load_array(version: int, shape: Sequence[int], dtype: str, data: Any) -> Array:
+    if version != _FORMAT_VERSION:
+        raise pickle.UnpicklingError(
+            f"this edgefold reads arrays of format version {_FORMAT_VERSION}, but this "
+            f"one has version {version!r}; upgrade edgefold"
+        )
+    stored = np.dtype("uint16" if dtype == "bfloat16" else dtype)
+    raw = np.frombuffer(data, np.uint8)
+    if raw.size != (size := math.prod(shape) * stored.itemsize):
+        raise pickle.UnpicklingError(
+            f"the array needs {size} bytes, but has {raw.size}"
+        )
+    array = Array(asarray(raw.view(stored).reshape(shape))._view(dtype))
+    # An out-of-band buffer is the caller's, and is shared. These are pickle's own.
+    is_fit = raw.flags.writeable and raw.ctypes.data % 64 == 0
+    return _copy(array) if type(data) in (bytes, bytearray) and not is_fit else array
+
+
+# Where pickles find it, whatever becomes of this module.
+load_array.__module__, load_array.__qualname__ = "edgefold", "_load_array"
+
+
+def _dtype_name(dtype: Any) -> str:
+    name = str(dtype).removeprefix("torch.")
+    if name == "bfloat16":
+        return name
+    try:
+        parsed = np.dtype(name if name != str(dtype) else dtype)
+    except TypeError:
+        raise TypeError(f"dtype must be a type or its name, but is {dtype!r}") from None
+    if dtype is None or not parsed.isnative:
+        raise TypeError(f"dtype must be a type in native byte order, but is {dtype!r}")
+    return str(parsed.name)
+
+
+def _numpy_dtype(name: str) -> Any:
+    if name == "bfloat16":
+        import ml_dtypes  # noqa: F401 (teaches NumPy the name)
+    return np.dtype(name)
+
+
+def _bits(array: Array) -> Any:
+    """A NumPy view that needs no ml_dtypes."""
+    plain = array._view("uint16") if array._dtype == "bfloat16" else array
+    return np.asarray(memoryview(plain))
+
+
+def _copy(array: Array) -> Array:
+    copy = empty(array.shape, array._dtype)
+    _bits(copy)[...] = _bits(array)
+    return copy
+
+
+def _as_numpy(values: Sequence[Any]) -> tuple[Any, ...]:
+    return tuple(x.__array__() if isinstance(x, Array) else x for x in values)
+
+
+def _map_array(
+    descriptor: _sharing.Descriptor, shape: Sequence[int], dtype: str
+) -> Array:
+    array = Array(_core.Array._map(descriptor.number, shape, dtype))
+    array._descriptor = descriptor
+    _sharing.send_by(Array, _reduce_for_process)
+    return array
+
+
+def _reduce_for_process(array: Array) -> tuple[Any, ...]:
+    if array._descriptor is None:
+        return array.__reduce_ex__(4)
+    return _map_array, (array._descriptor, array.shape, array._dtype)

@@ -1,0 +1,98 @@
+"""A Call of one of the library's Functions, on one graph."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from . import _core
+from ._backend import Backend, Call, CompilingBackend, Layout
+from ._graph import Graph
+from ._staging import AXIS_NAMES, Sizes
+
+
+class KernelCall(Call):
+    __slots__ = ("function", "graph", "staged")
+
+    def __init__(
+        self, backend: Backend, function: _core.Function, graph: Graph
+    ) -> None:
+        self.backend, self.function, self.graph = backend, function, graph
+        #: Whether it must go through the backend's compiler, and not run now.
+        self.staged = False
+
+    @property
+    def num_results(self) -> int:
+        return self.function.num_results
+
+    def evaluate(self, inputs: Sequence[Any]) -> Sequence[Any]:
+        outputs = self.run(inputs)
+        return outputs if len(outputs) == 1 else outputs[: self.num_results]
+
+    def forward(self, inputs: Sequence[Any]) -> Sequence[Any]:
+        self.function = self.function.with_residuals()
+        return self.run(inputs)
+
+    def evaluate_into(self, inputs: Sequence[Any], out: Any) -> None:
+        export = self.backend.export
+        native = self.graph._concrete()
+        self.function.forward_into(native, [*map(export, inputs)], [export(out)])
+
+    def saves(self, wanted: Sequence[bool]) -> Sequence[bool]:
+        return self.function.with_residuals().primals_to_save(wanted)
+
+    def backward(
+        self, primals: Sequence[Any], gradients: Sequence[Any], wanted: Sequence[bool]
+    ) -> Sequence[Any]:
+        if _all_none(gradients):
+            return [None] * len(wanted)
+        return self.function.with_residuals().vjp(self, primals, gradients, wanted)
+
+    def jvp(self, primals: Sequence[Any], tangents: Sequence[Any]) -> Sequence[Any]:
+        """From a tangent for each input to one for each result."""
+        if _all_none(tangents):
+            return [None] * self.num_results
+        return self.function.with_residuals().jvp(self, primals, tangents)
+
+    def apply_on_graph(
+        self, function: _core.Function, inputs: Sequence[Any]
+    ) -> Sequence[Any]:
+        """How the rules, which are in C++, run another Function."""
+        return self.backend.apply(
+            KernelCall(self.backend, function, self.graph), inputs
+        )
+
+    def run(self, inputs: Sequence[Any]) -> Sequence[Any]:
+        """Every output of the Function as it is, unrecorded."""
+        backend, function, graph = self.backend, self.function, self.graph
+        if self.staged:
+            assert isinstance(backend, CompilingBackend)
+            shapes = [x.shape for x in inputs]
+            outputs = output_layouts(function, graph._sizes, shapes)
+            arrays = [backend.as_array(graph._image), *inputs]
+            return backend.stage(function.publish(), graph._sizes, arrays, outputs)
+        native = graph._native or graph._concrete()
+        results = function.forward(native, [*map(backend.export, inputs)])
+        return [*map(backend.adopt, results)]
+
+
+def output_layouts(
+    function: _core.Function, sizes: Sizes, shapes: Sequence[Sequence[int]]
+) -> list[Layout]:
+    """What a Function will give. It checks the inputs' rows, while tracing."""
+    for spec, shape in zip(function.inputs, shapes, strict=True):
+        if spec.axis is not None and shape[0] != sizes[spec.axis]:
+            raise ValueError(
+                f"{spec.name} must have {sizes[spec.axis]} rows, one for each of the "
+                f"graph's {AXIS_NAMES[spec.axis]}, but has {shape[0]}"
+            )
+    return [(full_shape(spec, sizes), spec.dtype) for spec in function.outputs]
+
+
+def full_shape(spec: _core.ArraySpec, sizes: Sizes) -> tuple[int, ...]:
+    return spec.features if spec.axis is None else (sizes[spec.axis], *spec.features)
+
+
+def _all_none(values: Sequence[Any]) -> bool:
+    for value in values:
+        if value is not None:
+            return False
+    return True

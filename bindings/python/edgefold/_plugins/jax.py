@@ -1,0 +1,77 @@
+"""JAX's arrays. The primitives are in jax_kernels.py and jax_functions.py."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+
+from .. import _core
+from .._backend import Call, CompilingBackend, Layout
+from .._kernel_call import KernelCall
+from . import jax_functions, jax_kernels
+
+_OLDEST = (0, 9)  # Whose FFI headers a wheel is built with.
+if jax.__version_info__ < _OLDEST:
+    raise ImportError(f"edgefold needs JAX 0.9 or later, but found {jax.__version__}")
+
+jax.ffi.register_ffi_target("edgefold", _core.xla_handler(), platform="cpu")
+
+
+class JaxBackend(CompilingBackend):
+    name = "JAX"
+    array_types = (jax.Array, jax.core.Tracer)
+
+    def describe(self, array: Any, argument: str) -> tuple[tuple[int, ...], str]:
+        return array.shape, array.dtype.name
+
+    def export(self, array: Any) -> object:
+        return array.__dlpack__()
+
+    def adopt(self, array: Any, like: Any = None) -> Any:
+        if array._dtype == "int64" and self.index_type() != "int64":
+            return self.as_array(np.from_dlpack(array))
+        return jax.dlpack.from_dlpack(array)
+
+    def apply(self, call: Call, inputs: Sequence[Any]) -> Sequence[Any]:
+        if isinstance(call, KernelCall):
+            return jax_kernels.bind(call, inputs)[: call.num_results]
+        return [jax_functions.apply(call, inputs)]
+
+    def as_result(self, value: Any) -> Any:
+        # A transform hands NumPy arguments on as they came.
+        return (
+            jnp.asarray(value) if isinstance(value, np.ndarray | np.generic) else value
+        )
+
+    def is_traced(self, array: Any) -> bool:
+        return isinstance(array, jax.core.Tracer)
+
+    def as_array(self, values: Any) -> Any:
+        if not isinstance(values, jax.Array):
+            values = np.asarray(values)
+            narrowed = values.astype(jax.dtypes.canonicalize_dtype(values.dtype))
+            if (narrowed != values).any():
+                raise ValueError(
+                    f"ids must fit in {narrowed.dtype} unless jax_enable_x64 is set, but "
+                    f"one is {values[narrowed != values][0]}"
+                )
+        return jnp.asarray(values)
+
+    def index_type(self) -> str:
+        return str(jax.dtypes.canonicalize_dtype(np.int64).name)
+
+    def stage(
+        self,
+        name: str,
+        sizes: Sequence[int],
+        inputs: Sequence[Any],
+        outputs: Sequence[Layout],
+    ) -> Sequence[Any]:
+        types = [jax.ShapeDtypeStruct(shape, jnp.dtype(t)) for shape, t in outputs]
+        call = jax.ffi.ffi_call("edgefold", types, vmap_method="sequential")
+        return call(*inputs, name=name, sizes=np.array(sizes, np.int64))
+
+
+backend = JaxBackend()

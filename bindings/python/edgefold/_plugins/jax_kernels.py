@@ -1,0 +1,112 @@
+"""The one JAX primitive that runs every Function. Its rules are the Function's own."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+from jax.extend.core import Primitive
+from jax.interpreters import ad, batching, mlir
+
+from .._batching import run_batched
+from .._graph import Graph
+from .._kernel_call import KernelCall, output_layouts
+from .jax_pytree import leaf_of
+
+# Its operands are the graph's image and the inputs.
+_kernel = Primitive("edgefold")
+_kernel.multiple_results = True
+
+
+def bind(call: KernelCall, inputs: Sequence[Any]) -> Sequence[Any]:
+    outputs: Sequence[Any] = _kernel.bind(
+        leaf_of(call.graph),
+        *inputs,
+        backend=call.backend,
+        function=call.function,
+        sizes=call.graph._sizes,
+    )
+    return outputs
+
+
+def _call(image: Any, *, backend: Any, function: Any, sizes: Any) -> KernelCall:
+    return KernelCall(backend, function, Graph._from_image(image, sizes))
+
+
+@_kernel.def_impl
+def _run_now(image: Any, *inputs: Any, **params: Any) -> Sequence[Any]:
+    """With no compilation, which would be needed again for each new size."""
+    return _call(image, **params).run([*map(jnp.asarray, inputs)])
+
+
+@_kernel.def_abstract_eval
+def _shapes(image: Any, *inputs: Any, function: Any, sizes: Any, **_: Any) -> list[Any]:
+    layouts = output_layouts(function, sizes, [x.shape for x in inputs])
+    return [jax.core.ShapedArray(shape, jnp.dtype(dtype)) for shape, dtype in layouts]
+
+
+def _lower(image: Any, *inputs: Any, **params: Any) -> Sequence[Any]:
+    call = _call(image, **params)
+    call.staged = True
+    return call.run(inputs)
+
+
+def _jvp(primals: Any, tangents: Any, **params: Any) -> tuple[Any, Any]:
+    image, *inputs = primals
+    call = _call(image, **params)
+    count = len(call.function.outputs)
+    call.function = call.function.with_residuals()
+    outputs = bind(call, inputs)
+    pushed = [*call.jvp([*inputs, *outputs], [*map(_or_none, tangents[1:])])]
+    pushed += [None] * (count - len(pushed))
+    return outputs[:count], [
+        ad.Zero(jax.typeof(y).to_tangent_aval()) if t is None else t
+        for y, t in zip(outputs, pushed)
+    ]
+
+
+def _transpose(cotangents: Any, image: Any, *inputs: Any, **params: Any) -> list[Any]:
+    call = _call(image, **params)
+    linear = [ad.is_undefined_primal(x) for x in inputs]
+    primals = [None if unknown else x for x, unknown in zip(inputs, linear)]
+    primals += [None] * len(call.function.with_residuals().outputs)
+    needed = call.saves(linear)
+    if any(keep and x is None for x, keep in zip(primals, needed, strict=True)):
+        raise NotImplementedError(f"{call.function} is not linear, so has no transpose")
+    gradients = [*map(_or_none, cotangents[: call.num_results])]
+    return [None, *call.backward(primals, gradients, linear)]
+
+
+def _vmap(operands: Any, dims: Any, **params: Any) -> tuple[Any, Any]:
+    size = next(x.shape[dim] for x, dim in zip(operands, dims) if dim is not None)
+
+    def run(function: Any, inputs: Sequence[Any]) -> Any:
+        return _kernel.bind(operands[0], *inputs, **params | {"function": function})
+
+    if dims[0] is None:
+        outputs = run_batched(
+            params["function"], operands[1:], dims[1:], size, jnp, run
+        )
+        if outputs is not None:
+            return outputs, [1] * len(outputs)
+
+    def run_sample(sample: Any) -> Any:
+        merged = [x if s is None else s for x, s in zip(operands, sample)]
+        return _kernel.bind(*merged, **params)
+
+    samples = [
+        None if d is None else jnp.moveaxis(x, d, 0) for x, d in zip(operands, dims)
+    ]
+    outputs = jax.lax.map(run_sample, samples)
+    return outputs, [0] * len(outputs)
+
+
+def _or_none(derivative: Any) -> Any:
+    is_zero = isinstance(derivative, ad.Zero) or derivative.dtype == jax.dtypes.float0
+    return None if is_zero else derivative
+
+
+mlir.register_lowering(_kernel, mlir.lower_fun(_lower), platform="cpu")
+ad.primitive_jvps[_kernel] = _jvp
+ad.primitive_transposes[_kernel] = _transpose
+batching.primitive_batchers[_kernel] = _vmap

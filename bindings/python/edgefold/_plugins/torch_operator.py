@@ -1,0 +1,67 @@
+"""The one PyTorch operator that stands for any of our calls in a traced program."""
+
+import itertools
+from collections.abc import Sequence
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from .. import _core
+from .._backend import Layout
+from .._graph import Graph
+from .._kernel_call import KernelCall
+from .torch import backend
+from .torch_autograd import Recorded
+
+_library = torch.library.Library("edgefold", "DEF")
+_library.define(
+    "call(str name, SymInt[] sizes, Tensor[] inputs, SymInt[] extents, int[] ranks, "
+    "str dtypes) -> Tensor[]"
+)
+_operator = torch.ops.edgefold.call.default
+
+
+def stage(
+    name: str, sizes: Sequence[int], inputs: Sequence[Tensor], outputs: Sequence[Layout]
+) -> Sequence[Tensor]:
+    extents = [extent for shape, _ in outputs for extent in shape]
+    ranks = [len(shape) for shape, _ in outputs]
+    dtypes = " ".join(dtype for _, dtype in outputs)
+    results: Sequence[Tensor] = _operator(name, sizes, inputs, extents, ranks, dtypes)
+    return results
+
+
+def _layouts(extents: Sequence[int], ranks: Sequence[int], dtypes: str) -> list[Layout]:
+    remaining = iter(extents)
+    shapes = [tuple(itertools.islice(remaining, rank)) for rank in ranks]
+    return list(zip(shapes, dtypes.split(), strict=True))
+
+
+def _run(name: str, sizes: Any, inputs: Any, *outputs: Any) -> list[Tensor]:
+    results: list[Any] = [_core.Array._empty(*layout) for layout in _layouts(*outputs)]
+    _core.run_compiled_call(name, sizes, [*map(backend.export, inputs)], results)
+    return [*map(backend.adopt, results)]
+
+
+def _pretend(name: str, sizes: Any, inputs: Any, *outputs: Any) -> list[Tensor]:
+    return [
+        inputs[0].new_empty(shape, dtype=getattr(torch, dtype))
+        for shape, dtype in _layouts(*outputs)
+    ]
+
+
+def _record(name: str, sizes: Any, inputs: Any, *outputs: Any) -> Any:
+    """Keeps a program differentiable that was traced without its backward pass."""
+    if not (torch.is_grad_enabled() and any(x.requires_grad for x in inputs)):
+        with torch._C._AutoDispatchBelowAutograd():
+            return _operator(name, sizes, inputs, *outputs)
+    graph = Graph._from_image(inputs[0], tuple(sizes))
+    call = KernelCall(backend, _core.Function.published(name), graph)
+    call.staged = True
+    return [*Recorded.apply(call, *inputs[1:])[: len(_layouts(*outputs))]]
+
+
+_library.impl("call", _run, "CPU")
+_library.impl("call", _record, "Autograd")
+_library.impl("call", _pretend, "Meta")
