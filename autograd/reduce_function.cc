@@ -29,6 +29,7 @@ Formula MessagesOf(Formula formula) {
   const ArraySpec& out = formula.out();
   formula.outputs = {{"messages", Axis::kEdge, out.features, Widen(out.dtype)}};
   formula.reducer = Reducer::kSum;
+  formula.zero_absorbs = true;
   return formula;
 }
 
@@ -81,7 +82,9 @@ ReduceFunction::Partial ReduceFunction::Differentiate(
                  .outputs = {formula_.out()},
                  .ops = {Op::kMul},
                  .negate = formula_.negate,
-                 .average = formula_.average};
+                 .average = formula_.average,
+                 .zero_absorbs = formula_.zero_absorbs ||
+                                 formula_.reducer == Reducer::kProd};
   const auto read = [&](size_t operand, const ArraySpec& spec) {
     partial.operands.push_back(operand);
     linear.inputs.push_back(spec);
@@ -207,6 +210,7 @@ std::string ReduceFunction::Name() const {
     name += {kSigns[static_cast<size_t>(op)], 'x'};
   }
   name += formula_.average ? "/degree)" : ")";
+  if (formula_.zero_absorbs) name += "_absorbing";
   return formula_.winners == Winners::kFollow ? name + "_of_winners" : name;
 }
 

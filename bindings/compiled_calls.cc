@@ -1,7 +1,5 @@
 #include "bindings/compiled_calls.h"
 
-#include <pthread.h>
-
 #include <cstring>
 #include <functional>
 #include <map>
@@ -13,6 +11,7 @@
 
 #include "autograd/reduce_function.h"
 #include "kernels/errors.h"
+#include "kernels/fork_safe_mutex.h"
 #include "kernels/graph_directory.h"
 #include "kernels/maps.h"
 
@@ -23,20 +22,13 @@ using internal::Axis;
 using internal::Fail;
 using internal::FunctionPtr;
 
-struct Published {
-  // Never destroyed: a compiled program may still be running at exit.
-  static Published& Get() {
-    static auto* const published = [] {
-      const auto unlock = [] { Get().mutex.unlock(); };
-      pthread_atfork([] { Get().mutex.lock(); }, unlock, unlock);
-      return new Published();
-    }();
-    return *published;
-  }
+using Published = std::map<std::string, FunctionPtr, std::less<>>;
 
-  std::mutex mutex;
-  std::map<std::string, FunctionPtr, std::less<>> functions;
-};
+// Never destroyed: a compiled program may still be running at exit.
+Published& PublishedFunctions() {
+  static auto* const published = new Published();
+  return *published;
+}
 
 template <class T>
 const T& At(std::span<const T> items, size_t index) {
@@ -146,17 +138,17 @@ Graph GraphSizes::Oriented(const internal::Topology& topology) const {
 
 std::string Publish(const FunctionPtr& function) {
   std::string name = function->Signature();
-  Published& published = Published::Get();
-  const std::scoped_lock lock(published.mutex);
-  published.functions.try_emplace(name, function);
+  Published& published = PublishedFunctions();
+  const std::scoped_lock lock(internal::ForkSafeMutex<Published>());
+  published.try_emplace(name, function);
   return name;
 }
 
 FunctionPtr FindPublished(std::string_view name) {
-  Published& published = Published::Get();
-  const std::scoped_lock lock(published.mutex);
-  const auto found = published.functions.find(name);
-  if (found == published.functions.end()) {
+  Published& published = PublishedFunctions();
+  const std::scoped_lock lock(internal::ForkSafeMutex<Published>());
+  const auto found = published.find(name);
+  if (found == published.end()) {
     Fail("a program that calls edgefold must be traced in the process that ",
          "runs it, but this one has not traced ", name);
   }

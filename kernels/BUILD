@@ -117,6 +117,7 @@ edgefold_cc_library(
     hdrs = [
         "context.h",
         "errors.h",
+        "fork_safe_mutex.h",
         "memory.h",
         "threads.h",
     ],

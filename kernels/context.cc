@@ -65,14 +65,14 @@ void Context::ParallelFor(int64_t count,
   }
   // Flushing denormals is a setting of each thread; the caller's must hold for
   // all, or the bits would depend on which thread took a task.
-  std::fenv_t callers_rounding;
-  std::fegetenv(&callers_rounding);
+  std::fenv_t callers_settings;
+  std::fegetenv(&callers_settings);
   std::atomic<bool> failed = false;
   std::exception_ptr error;
   launcher_(workers, [&](int worker) {
-    std::fenv_t own_rounding;
-    std::fegetenv(&own_rounding);
-    std::fesetenv(&callers_rounding);
+    std::fenv_t own_settings;
+    std::fegetenv(&own_settings);
+    std::fesetenv(&callers_settings);
     try {
       for (int i = 0; i < workers; ++i) {
         Share& share = shares[(worker + i) % workers];
@@ -84,7 +84,7 @@ void Context::ParallelFor(int64_t count,
     } catch (...) {
       if (!failed.exchange(true)) error = std::current_exception();
     }
-    std::fesetenv(&own_rounding);
+    std::fesetenv(&own_settings);
   });
   if (error) std::rethrow_exception(error);
 }

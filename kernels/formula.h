@@ -37,6 +37,8 @@ struct Formula {
   Reducer reducer = Reducer::kSum;
   bool negate = false;
   bool average = false;  // Divide each message by its destination's degree.
+  // 0 * inf is 0, where the infinity is a product of messages that overflowed.
+  bool zero_absorbs = false;
   Winners winners = Winners::kNone;
 
   const ArraySpec& out() const { return outputs.front(); }

@@ -1,13 +1,13 @@
 #include "kernels/graph_directory.h"
 
-#include <pthread.h>
-
+#include <algorithm>
 #include <cstring>
 #include <list>
 #include <map>
 #include <mutex>
 #include <optional>
 
+#include "kernels/fork_safe_mutex.h"
 #include "kernels/graph_image.h"
 
 namespace edgefold::internal {
@@ -22,7 +22,7 @@ class Directory {
   }
 
   void List(const Topology& graph) {
-    const std::scoped_lock lock(mutex_);
+    const std::scoped_lock lock(ForkSafeMutex<Directory>());
     // Sweeping only once the map has doubled costs a constant for each graph.
     if (listed_.size() >= sweep_at_) {
       std::erase_if(listed_,
@@ -38,10 +38,11 @@ class Directory {
     constexpr size_t kMost = 16;
     constexpr int64_t kMostWords = 16 << 20;
     std::list<Topology> dropped;  // Freed once the lock is released.
-    const std::scoped_lock lock(mutex_);
-    kept_.remove_if([&](const Topology& kept) {
-      return kept.image().key() == graph.image().key();
-    });
+    const std::scoped_lock lock(ForkSafeMutex<Directory>());
+    const auto same = std::ranges::find(
+        kept_, graph.image().key(),
+        [](const Topology& kept) { return kept.image().key(); });
+    if (same != kept_.end()) dropped.splice(dropped.end(), kept_, same);
     kept_.push_front(graph);
     size_t count = 0;
     int64_t words = 0;
@@ -55,19 +56,13 @@ class Directory {
   }
 
   std::optional<Topology> Find(const GraphKey& key) {
-    const std::scoped_lock lock(mutex_);
+    const std::scoped_lock lock(ForkSafeMutex<Directory>());
     const auto entry = listed_.find(key);
     return entry == listed_.end() ? std::nullopt
                                   : Topology::Lock(entry->second);
   }
 
  private:
-  Directory() {
-    const auto unlock = [] { Get().mutex_.unlock(); };
-    pthread_atfork([] { Get().mutex_.lock(); }, unlock, unlock);
-  }
-
-  std::mutex mutex_;
   std::map<GraphKey, Topology::Weak> listed_;
   size_t sweep_at_ = 0;
   std::list<Topology> kept_;  // The newest first.

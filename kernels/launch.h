@@ -1,4 +1,4 @@
-// The front door: everything is checked here, and nothing behind it.
+// The front door: a caller's arguments are checked here, and not again.
 
 #ifndef EDGEFOLD_KERNELS_LAUNCH_H_
 #define EDGEFOLD_KERNELS_LAUNCH_H_

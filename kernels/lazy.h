@@ -3,29 +3,31 @@
 
 #include <atomic>
 #include <memory>
-#include <mutex>
 
 namespace edgefold::internal {
 
-// A value that the first thread to need it builds. If building throws, the next
-// caller tries again.
+// A value that is built on first need. Threads that need it at once each build
+// it, and one copy is kept: with a lock, a forked child could wait for ever on
+// a thread that it does not have.
 template <class T>
 class Lazy {
  public:
+  Lazy() = default;
+  Lazy(const Lazy&) = delete;
+  Lazy& operator=(const Lazy&) = delete;
+  ~Lazy() { delete value_.load(); }
+
   template <class Build>
   const T& Get(const Build& build) const {
-    if (!ready_.load(std::memory_order_acquire)) {
-      const std::scoped_lock lock(mutex_);
-      if (!value_) value_.reset(new T(build()));  // T need not be movable.
-      ready_.store(true, std::memory_order_release);
-    }
-    return *value_;
+    const T* known = value_.load(std::memory_order_acquire);
+    if (known != nullptr) return *known;
+    std::unique_ptr<const T> built(new T(build()));  // T need not be movable.
+    if (!value_.compare_exchange_strong(known, built.get())) return *known;
+    return *built.release();
   }
 
  private:
-  mutable std::mutex mutex_;
-  mutable std::unique_ptr<const T> value_;
-  mutable std::atomic<bool> ready_ = false;
+  mutable std::atomic<const T*> value_ = nullptr;
 };
 
 }  // namespace edgefold::internal

@@ -3,7 +3,6 @@
 
 #include "kernels/memory.h"
 
-#include <pthread.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
@@ -13,6 +12,8 @@
 #include <mutex>
 #include <new>
 #include <vector>
+
+#include "kernels/fork_safe_mutex.h"
 
 namespace edgefold::internal {
 namespace {
@@ -57,7 +58,7 @@ class SpareBlocks {
   // Returns null on a miss, having released as many spare bytes as the caller
   // is about to map, so that spares do not add to our peak.
   void* Take(size_t capacity) {
-    const std::scoped_lock lock(mutex_);
+    const std::scoped_lock lock(ForkSafeMutex<SpareBlocks>());
     const auto found = std::ranges::find(blocks_.rbegin(), blocks_.rend(),
                                          capacity, &Block::capacity);
     if (found == blocks_.rend()) {
@@ -77,7 +78,7 @@ class SpareBlocks {
     }
     // The system may take these pages back whenever it is short of memory.
     if (capacity >= kSmallestReclaimable) madvise(address, capacity, MADV_FREE);
-    const std::scoped_lock lock(mutex_);
+    const std::scoped_lock lock(ForkSafeMutex<SpareBlocks>());
     if (blocks_.size() == kMostSpareBlocks) ReleaseOldest();
     ShrinkTo(most_bytes_ - capacity);
     blocks_.push_back({address, capacity});
@@ -85,7 +86,7 @@ class SpareBlocks {
   }
 
   void Clear() {
-    const std::scoped_lock lock(mutex_);
+    const std::scoped_lock lock(ForkSafeMutex<SpareBlocks>());
     ShrinkTo(0);
   }
 
@@ -97,8 +98,6 @@ class SpareBlocks {
 
   SpareBlocks() {
     blocks_.reserve(kMostSpareBlocks);  // Give must not throw.
-    const auto unlock = [] { Get().mutex_.unlock(); };
-    pthread_atfork([] { Get().mutex_.lock(); }, unlock, unlock);
   }
 
   void ReleaseOldest() {
@@ -111,7 +110,6 @@ class SpareBlocks {
     while (bytes_ > bytes) ReleaseOldest();
   }
 
-  std::mutex mutex_;
   std::vector<Block> blocks_;  // Oldest first.
   size_t bytes_ = 0;
   const size_t most_bytes_ = MostSpareBytes();

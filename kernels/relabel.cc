@@ -3,11 +3,10 @@
 #include <algorithm>
 #include <utility>
 
+#include "kernels/fork_safe_mutex.h"
+
 namespace edgefold::internal {
 namespace {
-
-// Each entry is as large as the graph.
-constexpr size_t kMostEntries = 2;
 
 bool Equal(const Topology& graph, const NewIds& a, const NewIds& b) {
   const IndexView a_map = a.map.view();
@@ -47,20 +46,27 @@ Topology Relabel(const Context& context, const Topology& graph,
 
 Topology RelabelCache::Get(const Context& context, const Topology& graph,
                            Relabelling relabelling) {
-  const std::scoped_lock lock(mutex_);
-  const auto found = std::ranges::find_if(entries_, [&](const Entry& entry) {
-    return std::ranges::equal(
-        entry.relabelling.values, relabelling.values,
-        [&](const NewIds& a, const NewIds& b) { return Equal(graph, a, b); });
-  });
-  if (found != entries_.end()) {
-    entries_.splice(entries_.begin(), entries_, found);
-  } else {
-    if (entries_.size() == kMostEntries) entries_.pop_back();
-    Topology relabelled = Relabel(context, graph, relabelling);
-    entries_.push_front({std::move(relabelling), std::move(relabelled)});
+  std::unique_lock lock(ForkSafeMutex<RelabelCache>());
+  auto entries = entries_;
+  lock.unlock();
+  const auto matches = [&](const std::shared_ptr<const Entry>& entry) {
+    return entry &&
+           std::ranges::equal(entry->relabelling.values, relabelling.values,
+                              [&](const NewIds& a, const NewIds& b) {
+                                return Equal(graph, a, b);
+                              });
+  };
+  if (matches(entries[0])) return entries[0]->relabelled;
+  if (!matches(entries[1])) {
+    const Topology relabelled = Relabel(context, graph, relabelling);
+    entries[1] = std::make_shared<Entry>(std::move(relabelling), relabelled);
   }
-  return entries_.front().relabelled;
+  std::swap(entries[0], entries[1]);
+  const Topology found = entries[0]->relabelled;
+  lock.lock();
+  entries_.swap(entries);
+  lock.unlock();  // Before what was dropped is freed.
+  return found;
 }
 
 }  // namespace edgefold::internal

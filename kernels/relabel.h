@@ -1,9 +1,9 @@
 #ifndef EDGEFOLD_KERNELS_RELABEL_H_
 #define EDGEFOLD_KERNELS_RELABEL_H_
 
+#include <array>
 #include <cstdint>
-#include <list>
-#include <mutex>
+#include <memory>
 
 #include "kernels/context.h"
 #include "kernels/csr.h"
@@ -36,8 +36,8 @@ class RelabelCache {
     Topology relabelled;
   };
 
-  std::mutex mutex_;
-  std::list<Entry> entries_;  // The most recently used first.
+  // The most recently used first. Each is as large as the graph.
+  std::array<std::shared_ptr<const Entry>, 2> entries_;
 };
 
 }  // namespace edgefold::internal

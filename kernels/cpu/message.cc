@@ -7,8 +7,9 @@ namespace edgefold::internal::cpu {
 namespace {
 
 bool IsProduct(const std::vector<Term>& terms) {
-  return std::ranges::all_of(
-      terms, [](const Term& term) { return term.op == Op::kMul; });
+  return std::ranges::all_of(terms, [](const Term& term) {
+    return term.op == Op::kMul && !term.zero_absorbs;
+  });
 }
 
 bool IsVector(const Term& term) { return !term.splat && !term.wide; }
@@ -23,7 +24,8 @@ bool IsPerHead(const std::vector<Term>& terms,
 
 MessageKind Classify(const Message& message) {
   const std::vector<Term>& terms = message.terms;
-  if (message.runs.summed() != 1 || !IsVector(terms[0])) {
+  if (message.runs.summed() != 1 || !IsVector(terms[0]) ||
+      std::ranges::any_of(terms, &Term::zero_absorbs)) {
     return MessageKind::kGeneral;
   }
   if (terms.size() == 1) return MessageKind::kCopy;

@@ -23,8 +23,9 @@ struct Term {
   const Shape* features;
   Op op;
   bool wide;
-  bool far = false;    // Its rows are scattered over more than a core's cache.
-  bool splat = false;  // One value serves a whole run.
+  bool far = false;  // Its rows are scattered over more than a core's cache.
+  bool zero_absorbs = false;  // As in Formula, for a kMul.
+  bool splat = false;         // One value serves a whole run.
 };
 
 // An output, of T or float in the same way.

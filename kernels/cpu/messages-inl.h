@@ -285,6 +285,7 @@ class GeneralMessage {
       for (const Term* term = begin_ + 1; term != end_; ++term) {
         Vectors next;
         Read(*term, *offset++, position, next);
+        if (HWY_UNLIKELY(term->zero_absorbs)) AbsorbInfinities(value, next);
         Combine(term->op, value, next);
       }
       Combine(Op::kAdd, sum, value);
@@ -292,6 +293,16 @@ class GeneralMessage {
   }
 
  private:
+  static HWY_INLINE void AbsorbInfinities(Vectors& a, Vectors& b) {
+    EDGEFOLD_UNROLL
+    for (int v = 0; v < Tile::kVectors; ++v) {
+      const auto made_nan = hn::AndNot(hn::IsEitherNaN(a[v], b[v]),
+                                       hn::IsNaN(hn::Mul(a[v], b[v])));
+      a[v] = hn::IfThenZeroElse(made_nan, a[v]);
+      b[v] = hn::IfThenZeroElse(made_nan, b[v]);
+    }
+  }
+
   HWY_INLINE void Read(const Term& term, int64_t offset, int64_t position,
                        Vectors& out) const {
     if (term.splat) {

@@ -77,6 +77,14 @@ Operands::Operands(const Context& context, const Topology& topology,
            formula.ops[i]);
     terms_.back().far = specs[i].axis != rows_axis &&
                         IsFar(terms_.back(), inputs[i].shape()[0]);
+    terms_.back().zero_absorbs =
+        formula.zero_absorbs && formula.ops[i] == Op::kMul;
+  }
+  // A divisor's gradient is x / y / y * g. With g first, it would leave the
+  // range of floats in cases where the frameworks' own does not.
+  if (terms_.size() > 3 && terms_[1].op == Op::kMul &&
+      terms_[2].op == Op::kDiv) {
+    std::rotate(terms_.begin(), terms_.begin() + 1, terms_.begin() + 4);
   }
   if (formula.average && formula.out().axis != Axis::kDst) {
     const Csr& by_dst = topology.GroupedBy(context, Axis::kDst);

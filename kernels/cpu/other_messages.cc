@@ -18,7 +18,7 @@
 namespace edgefold::internal::cpu {
 namespace {
 
-// A zero also absorbs a product that has overflowed.
+// A zero absorbs an infinity, which may be a product that has overflowed.
 double Times(double a, double b) {
   const double product = a * b;
   if (!std::isnan(product)) [[likely]] {

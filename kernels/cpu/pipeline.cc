@@ -43,7 +43,7 @@ void Pipeline::BufferSums(const std::vector<Term>& terms, const Shape& out) {
     });
     (varies ? inside : after).push_back(terms[i]);
   }
-  if (inside.front().op != Op::kMul) {
+  if (inside.front().op != Op::kMul) {  // A message cannot start by dividing.
     inside = terms;
     after.resize(1);
   }
@@ -51,6 +51,7 @@ void Pipeline::BufferSums(const std::vector<Term>& terms, const Shape& out) {
   first_ = PlanMessage(std::move(inside), buffer_features_, false);
   after[0] = BufferTerm(first_->out_size());
   message_ = PlanMessage(std::move(after), out, false);
+  // kScaled would need a second buffer, for its scalars.
   if (message_.kind == MessageKind::kScaled)
     message_.kind = MessageKind::kGeneral;
 }

@@ -23,6 +23,10 @@ class Pipeline {
   Pipeline(DType dtype, const std::vector<Term>& terms, const Shape& out,
            bool flatten_heads);
 
+  // The buffer's term points into the Pipeline, and is known by that.
+  Pipeline(const Pipeline&) = delete;
+  Pipeline& operator=(const Pipeline&) = delete;
+
   // The elements that one edge costs, and that one output row has.
   int64_t message_size() const { return (first_ ? *first_ : message_).size(); }
   int64_t out_size() const { return message_.out_size(); }

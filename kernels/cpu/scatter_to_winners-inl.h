@@ -53,7 +53,7 @@ void ScatterToWinners(const WinnerScatter& scatter, Range rows, Range columns) {
   constexpr int64_t kRowsAhead = 3;
   const Sink sink = scatter.sums;
   const int64_t width = columns.end - columns.begin;
-  const int64_t edges_ahead = width <= 64 ? 24 : 8;
+  const int64_t edges_ahead = width <= 64 ? kIdsOfPadding : kIdsOfPadding / 4;
   const auto sums_of = [&](int64_t position) {
     return reinterpret_cast<Wide<T>*>(sink.data +
                                       sink.rows[position] * sink.row_bytes) +

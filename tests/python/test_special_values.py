@@ -156,3 +156,20 @@ def test_no_features(reducer, shapes, framework):
             continue
         for targets in target_choices(op)[::3]:
             Problem(graphs.small(), reducer, op, targets, shapes).check(framework)
+
+
+@pytest.mark.parametrize("dtype", ["float32", "float64"])
+def test_a_zero_absorbs_a_product_that_overflows(dtype, simd_target):
+    graph, large = graphs.star(3).graph, np.finfo(dtype).max / 4
+    x, ones = np.array([0, large, large], dtype), np.ones(3, dtype)
+    _, pullback = ef.vjp(ef.binary_reduce, "prod", "mul", graph, "u", "e", x, ones)
+    assert_equal(pullback(ones[:1]), [[np.inf, 0, 0], [0, 0, 0]])
+    assert_equal(pullback(0 * ones[:1]), np.zeros((2, 3)))
+
+
+@pytest.mark.parametrize(("x", "w", "g"), [(1e30, 1e20, 1e10), (1e-30, 1e-30, 1e-20)])
+def test_a_divisors_gradient_stays_in_range(x, w, g):
+    operands = np.float32([x]), np.float32([w])
+    graph = graphs.star(1).graph
+    _, pullback = ef.vjp(ef.binary_reduce, "sum", "div", graph, "u", "e", *operands)
+    assert pullback(np.float32([g]))[1] == pytest.approx(-g * x / w / w, rel=1e-6)

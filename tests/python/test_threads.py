@@ -152,3 +152,26 @@ print(run() == expected)
 def test_before_and_after_a_fork(framework):
     """Without PyTorch in the process, the threads are the library's own."""
     assert run_python(FORK, framework).split() == ["True"] * 3
+
+
+FORK_WHILE_BUILDING = """
+import os, signal, threading, time, warnings
+import numpy as np, edgefold as ef
+
+warnings.simplefilter("ignore")
+rng, x = np.random.default_rng(0), np.ones(100_000)
+ends, shuffle = rng.integers(len(x), size=(2, 2_000_000)), rng.permutation(len(x))
+for maps in ({}, {"in_map": shuffle}):
+    graph = ef.Graph.from_edges(*ends, len(x)).reverse()
+    call = lambda: ef.copy_reduce("sum", graph, "src", x, **maps)
+    threading.Thread(target=call).start()
+    time.sleep(0.003)
+    if (child := os.fork()) == 0:
+        signal.alarm(60)
+        os._exit(0 if call().sum() == 2_000_000 else 1)
+    print(os.waitpid(child, 0)[1])
+"""
+
+
+def test_a_fork_while_another_thread_fills_a_graphs_caches():
+    assert run_python(FORK_WHILE_BUILDING).split() == ["0", "0"]

@@ -1,7 +1,6 @@
 """vmap, for a Function that can take its samples as one more feature axis."""
 
 from collections.abc import Callable, Sequence
-from types import ModuleType
 from typing import Any
 
 from . import _core
@@ -12,7 +11,7 @@ def run_batched(
     inputs: Sequence[Any],
     dims: Sequence[int | None],
     size: int,
-    xp: ModuleType,
+    xp: Any,
     run: Callable[[_core.Function, Sequence[Any]], Sequence[Any]],
 ) -> list[Any] | None:
     """The outputs, with the samples on axis 1; or None if they must be run in turn.

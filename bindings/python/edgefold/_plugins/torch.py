@@ -47,6 +47,11 @@ class TorchBackend(CompilingBackend):
         try:
             return _to_capsule(array.clone() if _is_lazy(array) else array)
         except RuntimeError:
+            if torch._C._functorch.is_legacy_batchedtensor(array):
+                raise NotImplementedError(
+                    "PyTorch's old vmap, behind vectorize=True and is_grads_batched=True, "
+                    "has no rules for extensions; use torch.func"
+                ) from None
             # torch.func.vjp's pullback runs after the wrappers' level has ended.
             if (inner := torch._C._functorch.unwrap_if_dead(array)) is array:
                 raise

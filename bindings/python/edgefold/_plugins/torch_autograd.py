@@ -1,6 +1,7 @@
 """Hands PyTorch's requests for derivatives and batches to a Call."""
 
 from collections.abc import Sequence
+from types import SimpleNamespace
 from typing import Any
 
 import torch
@@ -12,6 +13,10 @@ from .._batching import run_batched
 from .._kernel_call import KernelCall
 
 _transforms_active = torch._C._are_functorch_transforms_active
+# vmap has no rule for torch.moveaxis.
+_SHAPES = SimpleNamespace(
+    moveaxis=torch.movedim, reshape=torch.reshape, broadcast_to=torch.broadcast_to
+)
 
 
 def apply(call: Call, inputs: Sequence[Tensor]) -> Sequence[Tensor]:
@@ -56,12 +61,10 @@ def _outputs(call: Call, inputs: Sequence[Tensor]) -> tuple[Tensor, ...]:
     outputs = call.forward(inputs)
     if isinstance(call, KernelCall):
         return tuple(outputs)
-    # PyTorch cannot save, or give a fresh tangent to, an input that is passed through.
-    return (
-        outputs[0].clone()
-        if outputs[0]._base is not None or any(outputs[0] is x for x in inputs)
-        else outputs[0],
-    )
+    # PyTorch cannot save an input that is passed through, or give it a new tangent.
+    (result,) = outputs
+    may_alias = result._base is not None or any(result is x for x in inputs)
+    return (result.clone() if may_alias else result,)
 
 
 def _transposed_backward(call: Call, primals: Any, tangents: Any) -> Sequence[Tensor]:
@@ -160,7 +163,7 @@ class _TransformedKernel(_Transformed):
             return _TransformedKernel.apply(inner, *arrays)
 
         function, dims = call.function.with_residuals(), in_dims[1:]
-        outputs = run_batched(function, inputs, dims, info.batch_size, torch, run)
+        outputs = run_batched(function, inputs, dims, info.batch_size, _SHAPES, run)
         if outputs is not None:
             return tuple(outputs), (1,) * len(outputs)
         samples = [
