@@ -1,0 +1,5 @@
+"""The tests that every plugin must pass. See docs/plugins.md."""
+
+from ._conformance import Conformance
+
+__all__ = ["Conformance"]
