@@ -1,0 +1,37 @@
+"""Programs that need an interpreter of their own."""
+
+import os
+import subprocess
+import sys
+
+_FLAT = """
+import mmap
+def resident_after(steps):
+    for i in range(steps):
+        step(i)
+    with open("/proc/self/statm") as statm:
+        return int(statm.read().split()[1]) * mmap.PAGESIZE
+start = resident_after(1000)
+print(resident_after(10_000) - start)
+"""
+
+
+def run(source, *folders):
+    """What `source` prints, with `folders` importable. It must exit cleanly."""
+    done = subprocess.run(
+        [sys.executable, "-c", source],
+        env=os.environ
+        | {"PYTHONPATH": os.pathsep.join(map(str, [*folders, *sys.path]))},
+        capture_output=True,
+        text=True,
+        timeout=300,
+        check=False,
+    )
+    assert done.returncode == 0, done.stdout + done.stderr
+    assert "Traceback" not in done.stderr, done.stderr
+    return done.stdout
+
+
+def growth(source):
+    """The bytes gained over 10,000 calls of the `step(i)` that `source` defines."""
+    return int(run(source + _FLAT))
