@@ -8,6 +8,8 @@ pybind_extension(
         "arrays.h",
         "compiled_calls.cc",
         "compiled_calls.h",
+        "derived_graphs.cc",
+        "derived_graphs.h",
         "functions.cc",
         "functions.h",
         "graphs.cc",

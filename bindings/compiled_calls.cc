@@ -10,6 +10,7 @@
 #include <vector>
 
 #include "autograd/reduce_function.h"
+#include "bindings/derived_graphs.h"
 #include "kernels/errors.h"
 #include "kernels/fork_safe_mutex.h"
 #include "kernels/graph_directory.h"
@@ -105,6 +106,8 @@ void RunOnGraph(const Context& context, const Graph& graph, CompiledCall call) {
     const auto [sorted, old_ids] = graph.SortEdges(context);
     WriteGraph(sorted, out(0));
     WriteIds(old_ids, out(1));
+  } else if (call.name == "edge_subgraph") {
+    WriteGraph(EdgeSubgraph(context, graph, At(call.inputs, 0)), out(0));
   } else if (call.name.starts_with(kRelabel)) {
     call.name.remove_prefix(kRelabel.size());
     WriteGraph(Relabel(context, graph, call), out(0));
@@ -156,11 +159,15 @@ FunctionPtr FindPublished(std::string_view name) {
 }
 
 // The sizes are (num_src, num_dst), and the inputs as for Graph's constructors.
+// For segments they are the number of rows, and the lengths.
 Graph BuildGraph(const Context& context, const CompiledCall& call) {
   const auto [name, sizes, inputs, outputs] = call;
   if (name == "from_edges") {
     return Graph::FromEdges(At(inputs, 0), At(inputs, 1), At(sizes, 0),
                             At(sizes, 1), context);
+  }
+  if (name == "from_segments") {
+    return SegmentGraph(context, At(inputs, 0), At(sizes, 0));
   }
   if (name != "from_csr src" && name != "from_csr dst")
     Fail("no graph is built ", name);

@@ -2,6 +2,7 @@
 
 #include <pybind11/stl.h>
 
+#include <algorithm>
 #include <any>
 #include <cstdint>
 #include <memory>
@@ -9,6 +10,7 @@
 #include <span>
 #include <string>
 #include <string_view>
+#include <tuple>
 #include <utility>
 #include <vector>
 
@@ -145,6 +147,35 @@ std::shared_ptr<ReduceFunction> CopyReduce(std::string_view reducer,
       Describe("data", "target", target, std::move(features), dtype)));
 }
 
+// An operand's name, target, features and type.
+using NamedOperand = std::tuple<std::string, std::string, Shape, std::string>;
+
+// A copy of one operand, or `op` of two whose ranks may differ: their feature
+// axes are aligned from the right.
+std::shared_ptr<ReduceFunction> AlignedReduce(
+    std::string_view reducer, std::string_view op,
+    const std::vector<NamedOperand>& operands) {
+  std::vector<ArraySpec> specs;
+  size_t rank = 0;
+  for (const auto& [name, target, features, dtype] : operands) {
+    specs.push_back(Describe(name, "target", target, features, dtype));
+    rank = std::max(rank, features.size());
+  }
+  const auto padded = [&](size_t i) {
+    ArraySpec spec = specs.at(i);
+    spec.features.insert(spec.features.begin(), rank - spec.features.size(), 1);
+    return spec;
+  };
+  const Reducer parsed = internal::ParseReducer(reducer);
+  Formula formula =
+      specs.size() == 1
+          ? internal::CopyReduceFormula(parsed, padded(0))
+          : internal::BinaryReduceFormula(parsed, internal::ParseOp(op),
+                                          padded(0), padded(1));
+  formula.inputs = std::move(specs);
+  return std::make_shared<ReduceFunction>(std::move(formula));
+}
+
 std::pair<std::shared_ptr<ReduceFunction>, Graph> WithMaps(
     const ReduceFunction& function, const Graph& graph,
     const std::vector<int64_t>& rows, const py::list& maps,
@@ -215,6 +246,7 @@ void BindFunctions(py::module_& module) {
       module, "ReduceFunction")
       .def_static("binary", &BinaryReduce)
       .def_static("copy", &CopyReduce)
+      .def_static("aligned", &AlignedReduce)
       .def("with_maps", &WithMaps)
       .def("relabelled", [](const ReduceFunction& self, bool has_out_map) {
         return std::make_shared<ReduceFunction>(

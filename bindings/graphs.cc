@@ -9,6 +9,7 @@
 
 #include "bindings/arrays.h"
 #include "bindings/compiled_calls.h"
+#include "bindings/derived_graphs.h"
 #include "kernels/graph.h"
 #include "kernels/graph_directory.h"
 
@@ -22,6 +23,12 @@ Graph Build(std::string_view kind, const std::vector<int64_t>& counts,
   const ImportedArrays imported(ids);
   const py::gil_scoped_release unlocked;
   return BuildGraph(Context(), {kind, counts, imported.views, {}});
+}
+
+Graph Subgraph(const Graph& graph, py::handle eids) {
+  const Array ids = ImportArray(eids);
+  const py::gil_scoped_release unlocked;
+  return EdgeSubgraph(Context(), graph, ids);
 }
 
 Array ImageOf(const Graph& graph) {
@@ -56,6 +63,7 @@ void BindGraphs(py::module_& module) {
       .def_static("build", &Build)
       .def_static("find_by_image", &FindByImage)
       .def_static("adopt_image", &AdoptImage)
+      .def("edge_subgraph", &Subgraph)
       .def("image", &ImageOf)
       .def("sizes", &SizesOf)
       .def("reverse", &Graph::Reverse)

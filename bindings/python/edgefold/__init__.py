@@ -1,6 +1,6 @@
 """Fused graph message-passing kernels for any array framework."""
 
-from . import _import_hook
+from . import _import_hook, ops
 from ._array import Array, asarray, empty
 from ._array import load_array as _load_array  # noqa: F401 (pickles name it)
 from ._backend import Backend, Call
@@ -25,6 +25,7 @@ __all__ = [
     "copy_reduce",
     "empty",
     "get_num_threads",
+    "ops",
     "register_backend",
     "set_num_threads",
     "synchronize",

@@ -1,0 +1,84 @@
+"""The two kernels with DGL's broadcasting, and operands that keep the caller's names."""
+
+import functools
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from .. import _core, _dynamo
+from .._arguments import check_names
+from .._backend import Backend
+from .._dispatch import common_backend, describe_features, run
+from .._graph import Graph, check_graph
+from .._kernel_call import output_layouts
+
+ARITHMETIC = ("add", "sub", "mul", "div")
+COPIES = ("copy_lhs", "copy_rhs")
+REDUCERS = ("sum", "mean", "max", "min")
+TARGETS = ("u", "v", "e", "src", "dst", "edge")
+
+# Its name, target, shape after axis 0, and type.
+_Operand = tuple[str, str, tuple[int, ...], str]
+
+
+def check_choice(argument: str, value: Any, choices: Sequence[str]) -> None:
+    check_names(**{argument: value})
+    if value not in choices:
+        listed = ", ".join(map(repr, choices))
+        raise ValueError(f"{argument} must be one of {listed}, but is {value!r}")
+
+
+@_dynamo.opaque
+def binary(
+    g: Graph, reducer: str, op: str, lhs_target: str, rhs_target: str, **operands: Any
+) -> Any:
+    backend, function = _plan(g, reducer, op, (lhs_target, rhs_target), operands)
+    return run(backend, function, g, [*operands.values()])
+
+
+@_dynamo.opaque
+def copy(g: Graph, reducer: str, target: str, **operand: Any) -> Any:
+    backend, function = _plan(g, reducer, "copy", (target,), operand)
+    return run(backend, function, g, [*operand.values()])
+
+
+@_dynamo.opaque
+def checked_edge_data(g: Graph, x: Any) -> Any:
+    """Refuses what a copy would."""
+    _, function = _plan(g, "none", "copy", ("e",), {"x": x})
+    output_layouts(function, g._sizes, [x.shape])
+    return x
+
+
+def _plan(
+    g: Graph, reducer: str, op: str, targets: Sequence[str], arrays: Mapping[str, Any]
+) -> tuple[Backend, _core.Function]:
+    check_graph(g, "g")
+    backend = common_backend(arrays)
+    operands = [
+        (name, target, *describe_features(backend, array, name))
+        for target, (name, array) in zip(targets, arrays.items(), strict=True)
+    ]
+    return backend, _function(reducer, op, *operands)
+
+
+@functools.lru_cache(1024)
+def _function(reducer: str, op: str, *operands: _Operand) -> _core.Function:
+    if len(operands) == 2:
+        _check_shapes(op, *operands)
+    if op == "dot" and not any(features for _, _, features, _ in operands):
+        op = "mul"  # Of two 1-D operands, which have no axis to sum over or to keep.
+    return _core.ReduceFunction.aligned(reducer, op, operands)
+
+
+def _check_shapes(op: str, lhs: _Operand, rhs: _Operand) -> None:
+    (first, _, a, _), (second, _, b, _) = lhs, rhs
+    if op == "dot" and (1, *a)[-1] != (1, *b)[-1]:
+        wanted = "equal last feature axes for dot"
+    elif any(m != n and 1 not in (m, n) for m, n in zip(reversed(a), reversed(b))):
+        wanted = "equal sizes, or size 1, on each feature axis, counting from the last"
+    else:
+        return
+    raise ValueError(
+        f"{first} and {second} must have {wanted}, but their shapes after axis 0 are "
+        f"{a} and {b}"
+    )

@@ -1,0 +1,225 @@
+"""`ef.ops` against DGL itself, and each difference that docs/migrating.md lists."""
+
+import functools
+import inspect
+from math import inf, nan
+
+import dgl
+import numpy as np
+import pytest
+import torch
+from torch_geometric import utils as pyg
+
+import edgefold as ef
+import graphs
+from op_cases import CASES, assert_same, cases, evaluate
+
+
+def dgl_graph(graph):
+    ends = tuple(map(torch.from_numpy, graph.edges()))
+    if graph.num_src == graph.num_dst:
+        return dgl.graph(ends, num_nodes=graph.num_src)
+    counts = {"a": graph.num_src, "b": graph.num_dst}
+    return dgl.heterograph({("a", "to", "b"): ends}, counts)
+
+
+def for_dgl(value):
+    if isinstance(value, ef.Graph):
+        return dgl_graph(value)
+    return torch.from_numpy(value) if isinstance(value, np.ndarray) else value
+
+
+def test_names():
+    theirs = {n for n, f in vars(dgl.ops).items() if inspect.isfunction(f)}
+    assert theirs - {"gather_mm", "segment_mm"} == set(ef.ops.__all__)
+
+
+@pytest.mark.parametrize("name", ef.ops.__all__)
+def test_signature(name):
+    def parameters(ops):
+        found = inspect.signature(getattr(ops, name)).parameters.values()
+        return [(p.name, p.kind, p.default) for p in found]
+
+    assert parameters(ef.ops) == parameters(dgl.ops)
+
+
+SMALL = graphs.small()
+# Nodes 1, 2, 4 and 5 are its destinations. It has parallel edges too.
+DENSE = graphs.Edges(SMALL.src, np.unique(SMALL.dst, return_inverse=True)[1], 9, 4)
+# Self-loops, and an edge into every node.
+SQUARE = graphs.Edges(SMALL.src % 4, DENSE.dst, 4, 4)
+GRAPHS = {"small": CASES, "dense": cases(DENSE), "square": cases(SQUARE)}
+
+
+def selects(name):
+    """These differ at a destination with no edges: see the corners below."""
+    return name.endswith(("_max", "_min", "-max", "-min")) and "segment" not in name
+
+
+@pytest.mark.parametrize(
+    ("graph", "name"),
+    [(g, n) for g in GRAPHS for n in CASES if not (g == "small" and selects(n))],
+)
+def test_values_and_gradients(graph, name):
+    case = GRAPHS[graph][name]
+    ours = functools.partial(case.call, ef.ops, case.structure)
+    theirs = functools.partial(case.call, dgl.ops, [*map(for_dgl, case.structure)])
+    for shapes in case.shapes:
+        operands = case.operands(shapes)
+        assert_same(evaluate(ours, operands), evaluate(theirs, operands), shapes)
+
+
+def outcome(function, *arguments, **keywords):
+    """Lists become float32 tensors. Gives the result, and the gradients of its sum."""
+    arguments = [
+        torch.tensor(x, dtype=torch.float32, requires_grad=True)
+        if isinstance(x, list)
+        else x
+        for x in arguments
+    ]
+    try:
+        out = function(*arguments, **keywords)
+    except (TypeError, ValueError, dgl.DGLError) as error:
+        return type(error)
+    leaves = [x for x in arguments if getattr(x, "requires_grad", False)]
+    gradients = torch.autograd.grad(out, leaves, torch.ones_like(out)) if leaves else ()
+    return [x.tolist() for x in (out, *gradients)]
+
+
+def graph_of(src, dst, *counts):
+    return ef.Graph.from_edges(src, dst, counts)
+
+
+def ids(*values):
+    return torch.tensor(values)
+
+
+PAIR = graph_of([0, 1], [0, 0], 2, 1)
+ONE = graph_of([0], [0], 1, 2)
+HALF = torch.ones(2, dtype=torch.float16)
+
+# The name and its arguments; then DGL's outcome, and ours.
+CORNERS = {
+    "empty max": (
+        ("copy_u_max", ONE, [3]),
+        [[3, -inf], [2]],
+        [[3, 0], [1]],
+    ),
+    "empty min": (
+        ("copy_e_min", ONE, [3]),
+        [[3, inf], [2]],
+        [[3, 0], [1]],
+    ),
+    "tie": (
+        ("copy_u_max", graph_of([1, 0], [0, 0], 2, 1), [2, 2]),
+        [[2], [0, 1]],
+        [[2], [1, 0]],
+    ),
+    "NaN in max": (
+        ("copy_u_max", PAIR, [nan, 1]),
+        [[1], [0, 1]],
+        [[nan], [1, 0]],
+    ),
+    "NaN in a segment": (
+        ("segment_reduce", ids(2), [nan, 1], "min"),
+        [[1], [0, 1]],
+        [[nan], [1, 0]],
+    ),
+    "infinity in a segment": (
+        ("segment_reduce", ids(2), [inf, 1], "max"),
+        [[0], [0, 0]],
+        [[inf], [1, 0]],
+    ),
+    "masked row": (
+        ("edge_softmax", PAIR, [-inf, -inf]),
+        [[nan, nan], [nan, nan]],
+        [[0, 0], [0, 0]],
+    ),
+    "masked segment": (
+        ("segment_softmax", ids(2), [-inf, -inf]),
+        [[nan, nan], [nan, nan]],
+        [[0, 0], [0, 0]],
+    ),
+    "unused zero divisor": (
+        ("u_div_v", ONE, [1], [2, 0]),
+        [[0.5], [0.5], [-0.25, nan]],
+        [[0.5], [0.5], [-0.25, 0]],
+    ),
+    "subnormal divisor": (
+        ("u_div_e", ONE, torch.tensor([1e-39]), torch.tensor([1e-39])),
+        [[inf]],
+        [[1]],
+    ),
+    "mixed types": (
+        ("u_mul_e", ONE, torch.ones(1), torch.ones(1, dtype=torch.float64)),
+        dgl.DGLError,
+        [[1]],
+    ),
+    "float16": (("copy_u_sum", PAIR, HALF), dgl.DGLError, [[2]]),
+    "bfloat16 segments": (
+        ("segment_reduce", ids(2), HALF.bfloat16()),
+        dgl.DGLError,
+        [[2]],
+    ),
+    "lengths that fall short": (
+        ("segment_reduce", ids(1, 1), torch.tensor([1.0, 2, 4])),
+        [[1, 2]],
+        ValueError,
+    ),
+    "negative length": (
+        ("segment_reduce", ids(3, -1, 1), torch.tensor([1.0, 2, 4])),
+        [[7, 0, 4]],
+        ValueError,
+    ),
+    "unknown norm_by": (
+        ("edge_softmax", PAIR, torch.zeros(2), dgl.ALL, "source"),
+        [[0.5, 0.5]],
+        ValueError,
+    ),
+    "boolean eids": (
+        ("edge_softmax", PAIR, torch.zeros(2), ids(True, False)),
+        [[0.5, 0.5]],
+        TypeError,
+    ),
+    "copy_e of too many rows": (("copy_e", ONE, HALF), [[1, 1]], ValueError),
+    "copy_e of integers": (("copy_e", ONE, ids(1)), [[1]], TypeError),
+    "too many rows": (("copy_u_sum", ONE, torch.ones(2)), dgl.DGLError, ValueError),
+}
+
+
+@pytest.mark.parametrize("corner", CORNERS)
+def test_corner(corner):
+    (name, *arguments), theirs, ours = CORNERS[corner]
+    found = outcome(getattr(dgl.ops, name), *map(for_dgl, arguments))
+    np.testing.assert_equal(found, theirs)
+    np.testing.assert_equal(outcome(getattr(ef.ops, name), *arguments), ours)
+
+
+def test_width_0_against_width_1():
+    graph, operands = graph_of([], [], 2, 2), (torch.ones(2, 0), torch.ones(2, 1))
+    assert dgl.ops.u_add_v(dgl_graph(graph), *operands).shape == (0, 1)
+    assert ef.ops.u_add_v(graph, *operands).shape == (0, 0)
+
+
+def test_second_derivative_of_softmax():
+    def hessian(softmax):
+        found = torch.autograd.functional.hessian(
+            lambda x: softmax(x)[0] ** 2, torch.zeros(2)
+        )
+        return found.tolist()
+
+    exact = hessian(lambda x: x.softmax(0))
+    assert exact == [[0.125, -0.125], [-0.125, 0.125]]
+    assert hessian(lambda x: ef.ops.edge_softmax(PAIR, x)) == exact
+    assert hessian(lambda x: dgl.ops.edge_softmax(dgl_graph(PAIR), x)) == [[0, 0]] * 2
+
+
+def test_corners_of_pyg():
+    index, ours = ids(0, 0), functools.partial(ef.ops.copy_e_max, PAIR)
+    theirs = functools.partial(pyg.scatter, index=index, reduce="max")
+    assert outcome(theirs, [2, 2]) == [[2], [0.5, 0.5]]
+    assert outcome(ours, [2, 2]) == [[2], [1, 0]]
+    np.testing.assert_allclose(outcome(theirs, [0, 0])[1], [1 / 3, 1 / 3])
+    assert outcome(ours, [0, 0]) == [[0], [1, 0]]
+    np.testing.assert_equal(outcome(pyg.softmax, [-inf, -inf], index)[0], [nan, nan])
+    assert outcome(pyg.segment, [inf, 1], ids(0, 2), "max")[0] == [0]
