@@ -3,8 +3,7 @@
 #include <algorithm>
 #include <atomic>
 
-#include "kernels/element_types.h"
-#include "kernels/strided.h"
+#include "autograd/dense_sum.h"
 
 namespace edgefold::internal {
 namespace {
@@ -18,24 +17,6 @@ uint64_t NextNumber() {
 
 const Variable& AsVariable(const Value& value) {
   return std::any_cast<const Variable&>(value);
-}
-
-Array DenseCopy(const Array& array) {
-  Array copy = Array::Empty(array.shape(), array.dtype());
-  CopyFeatures(Context(1), array, copy);
-  return copy;
-}
-
-Array DenseSum(const Array& a, const Array& b) {
-  Array sum = DenseCopy(a);
-  const Array other = b.IsContiguous() ? b : DenseCopy(b);
-  VisitFeatureType(sum.dtype(), [&]<class T>() {
-    for (int64_t i = 0; i < sum.size(); ++i) {
-      sum.data<T>()[i] = Convert<T>(Convert<Wide<T>>(sum.data<T>()[i]) +
-                                    Convert<Wide<T>>(other.data<T>()[i]));
-    }
-  });
-  return sum;
 }
 
 }  // namespace

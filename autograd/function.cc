@@ -65,6 +65,11 @@ std::vector<bool> Function::PrimalsToSave(
   return probe.used();
 }
 
+ArraySpec WithSamples(ArraySpec spec, int64_t size) {
+  spec.features.insert(spec.features.begin(), size);
+  return spec;
+}
+
 Value Accumulate(Backend& backend, const Value& a, const Value& b) {
   if (!a.has_value()) return b;
   return b.has_value() ? backend.Add(a, b) : a;

@@ -92,6 +92,9 @@ class Function : public std::enable_shared_from_this<Function> {
   virtual std::string Name() const = 0;
 };
 
+// `spec` with a first feature axis of `size` samples.
+ArraySpec WithSamples(ArraySpec spec, int64_t size);
+
 // a + b, where either may be empty.
 Value Accumulate(Backend& backend, const Value& a, const Value& b);
 

@@ -51,9 +51,8 @@ Values OtherMessagesFunction::Vjp(Backend& backend, const Values& primals,
 
 FunctionPtr OtherMessagesFunction::Batched(const std::vector<bool>& /*batched*/,
                                            int64_t size) const {
-  ArraySpec spec = specs_[0];
-  spec.features.insert(spec.features.begin(), size);
-  return std::make_shared<OtherMessagesFunction>(spec, specs_.size() - 1);
+  return std::make_shared<OtherMessagesFunction>(WithSamples(specs_[0], size),
+                                                 specs_.size() - 1);
 }
 
 }  // namespace edgefold::internal

@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "autograd/other_messages_function.h"
+#include "kernels/errors.h"
 #include "kernels/launch.h"
 
 namespace edgefold::internal {
@@ -81,7 +82,7 @@ ReduceFunction::Partial ReduceFunction::Differentiate(
   Formula linear{.inputs = {Renamed("the tangent of ", inputs()[term])},
                  .outputs = {formula_.out()},
                  .ops = {Op::kMul},
-                 .negate = formula_.negate,
+                 .factor = formula_.factor,
                  .average = formula_.average,
                  .zero_absorbs = formula_.zero_absorbs ||
                                  formula_.reducer == Reducer::kProd};
@@ -101,7 +102,7 @@ ReduceFunction::Partial ReduceFunction::Differentiate(
     if (ops[term] == Op::kDiv) keep(term);
   }
   if (ops[term] == Op::kSub || ops[term] == Op::kDiv) {
-    linear.negate = !linear.negate;
+    linear.factor = -linear.factor;
   }
   if (extra != nullptr) {
     read(ops.size(), *extra);
@@ -185,7 +186,9 @@ Values ReduceFunction::Vjp(Backend& backend, const Values& primals,
 FunctionPtr ReduceFunction::Batched(const std::vector<bool>& batched,
                                     int64_t size) const {
   size_t rank = formula_.out().features.size();
+  if (formula_.out().axis == Axis::kNone) return nullptr;
   for (const ArraySpec& spec : inputs()) {
+    if (spec.axis == Axis::kNone) return nullptr;
     rank = std::max(rank, spec.features.size());
   }
   const auto add_axis = [&](Shape& features) {
@@ -205,7 +208,8 @@ std::string ReduceFunction::Name() const {
                                             "prod"};
   constexpr std::string_view kSigns = "+-*/";
   std::string name(kReducers[static_cast<size_t>(formula_.reducer)]);
-  name += formula_.negate ? "(-x" : "(x";
+  name +=
+      formula_.factor == 1 ? "(x" : "(" + RealString(formula_.factor) + "*x";
   for (const Op op : std::span(formula_.ops).subspan(1)) {
     name += {kSigns[static_cast<size_t>(op)], 'x'};
   }

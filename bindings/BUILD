@@ -6,6 +6,8 @@ pybind_extension(
     srcs = [
         "arrays.cc",
         "arrays.h",
+        "attention.cc",
+        "attention.h",
         "compiled_calls.cc",
         "compiled_calls.h",
         "functions.cc",

@@ -8,6 +8,7 @@
 #include <utility>
 
 #include "bindings/arrays.h"
+#include "bindings/attention.h"
 #include "bindings/functions.h"
 #include "bindings/graphs.h"
 #include "bindings/xla.h"
@@ -53,6 +54,7 @@ PYBIND11_MODULE(_core, module) {
   BindArrays(module);
   BindGraphs(module);
   BindFunctions(module);
+  BindAttention(module);
   BindRuntime(module);
 }
 

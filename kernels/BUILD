@@ -16,10 +16,12 @@ package_group(
 edgefold_cc_library(
     name = "kernels",
     srcs = [
+        "attention.cc",
         "launch.cc",
         "reduce.cc",
     ],
     hdrs = [
+        "attention.h",
         "launch.h",
         "reduce.h",
     ],
@@ -27,6 +29,7 @@ edgefold_cc_library(
     deps = [
         ":formula",
         "//kernels/cpu",
+        "//kernels/cpu/attention",
     ],
 )
 
@@ -45,11 +48,14 @@ edgefold_cc_library(
     name = "formula",
     srcs = [
         "array_spec.cc",
+        "attention_spec.cc",
         "formula.cc",
         "maps.cc",
     ],
     hdrs = [
         "array_spec.h",
+        "attention_spec.h",
+        "dropout.h",
         "formula.h",
         "maps.h",
     ],

@@ -1,6 +1,7 @@
 #ifndef EDGEFOLD_KERNELS_ERRORS_H_
 #define EDGEFOLD_KERNELS_ERRORS_H_
 
+#include <charconv>
 #include <stdexcept>
 #include <string>
 #include <type_traits>
@@ -15,6 +16,12 @@ class TypeError : public std::invalid_argument {
 };
 
 namespace internal {
+
+// The shortest text that reads back as the same number.
+inline std::string RealString(double value) {
+  char text[32];
+  return {text, std::to_chars(text, text + sizeof(text), value).ptr};
+}
 
 template <class... Parts>
 std::string Concat(const Parts&... parts) {

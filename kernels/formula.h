@@ -35,7 +35,7 @@ struct Formula {
   std::vector<Op> ops;
   // kSum, kMax, kMin or kProd. An output on the edge axis has kSum.
   Reducer reducer = Reducer::kSum;
-  bool negate = false;
+  double factor = 1;     // Of every message.
   bool average = false;  // Divide each message by its destination's degree.
   // 0 * inf is 0, where the infinity is a product of messages that overflowed.
   bool zero_absorbs = false;

@@ -1,7 +1,9 @@
 #include "kernels/cpu/evaluate.h"
 
 #include <algorithm>
+#include <array>
 #include <limits>
+#include <vector>
 
 #include "kernels/cpu/follow_winners.h"
 #include "kernels/cpu/hubs.h"
@@ -9,7 +11,9 @@
 #include "kernels/cpu/pipeline.h"
 #include "kernels/cpu/schedule.h"
 #include "kernels/cpu/staging.h"
+#include "kernels/element_types.h"
 #include "kernels/errors.h"
+#include "kernels/strided.h"
 
 namespace edgefold::internal::cpu {
 namespace {
@@ -73,6 +77,25 @@ int32_t* CheckedWinners(const Csr& csr, const TensorView& winners) {
   return winners.data<int32_t>();
 }
 
+// The gradient of an array with no rows is a sum over every edge: first into
+// the destinations, and then over those in order.
+void WriteTotal(const Context& context, const Topology& topology,
+                Formula formula, std::span<const TensorView> inputs,
+                const TensorView& out) {
+  formula.outputs[0].axis = Axis::kDst;
+  formula.outputs[0].dtype = Widen(out.dtype());
+  Shape shape = AsOneRow(out).shape();
+  shape[0] = topology.Count(Axis::kDst);
+  const Array rows = Array::Empty(shape, Widen(out.dtype()));
+  Evaluate(context, topology, formula, inputs, std::array<TensorView, 1>{rows});
+  std::vector<double> total(out.size());
+  VisitFeatureType(rows.dtype(), [&]<class T>() {
+    for (int64_t i = 0; i < rows.size(); ++i)
+      total[i % out.size()] += Convert<double>(rows.data<T>()[i]);
+  });
+  CopyFeatures(context, TensorView(total.data(), out.shape()), out);
+}
+
 }  // namespace
 
 void Evaluate(const Context& context, const Topology& topology,
@@ -84,6 +107,8 @@ void Evaluate(const Context& context, const Topology& topology,
     return FollowWinners(context, topology, formula, inputs, out);
   }
   const Axis axis = formula.out().axis;
+  if (axis == Axis::kNone)
+    return WriteTotal(context, topology, formula, inputs, out);
   const Csr& csr = topology.GroupedBy(context, axis);
   const Operands operands(context, topology, csr, formula, inputs);
   const DType dtype = operands.dtype();

@@ -60,7 +60,8 @@ struct Message {
   MessageKind kind = MessageKind::kGeneral;
   std::vector<Term> terms;
   int64_t width = 1;
-  int64_t head_width = 0;  // For kPerHead, whose one run has every head.
+  int64_t head_width = 0;     // For kPerHead, whose one run has every head.
+  double negative_slope = 0;  // For AttentionLoops::sum_slopes.
   OffsetTable runs;
 
   int64_t size() const { return runs.kept() * runs.summed() * width; }

@@ -32,12 +32,6 @@ DType KernelType(const Formula& formula) {
   return std::ranges::max_element(specs, {}, rank)->dtype;
 }
 
-bool IsFar(const Term& term, int64_t rows) {
-  constexpr int64_t kCacheBytes = 1 << 20;
-  return !term.rows.is_identity() &&
-         rows * std::abs(term.row_bytes) > kCacheBytes;
-}
-
 // value(0) to value(rows - 1), as float32 or float64.
 template <class Value>
 Array Scalars(int64_t rows, DType dtype, const Value& value) {
@@ -54,6 +48,12 @@ Array Scalars(int64_t rows, DType dtype, const Value& value) {
 }
 
 }  // namespace
+
+bool IsFar(const Term& term, int64_t rows) {
+  constexpr int64_t kCacheBytes = 1 << 20;
+  return !term.rows.is_identity() &&
+         rows * std::abs(term.row_bytes) > kCacheBytes;
+}
 
 Operands::Operands(const Context& context, const Topology& topology,
                    const Csr& csr, const Formula& formula,
@@ -72,11 +72,18 @@ Operands::Operands(const Context& context, const Topology& topology,
   const Axis rows_axis = topology.RowsOf(csr);
   for (size_t i = 0; i < specs.size(); ++i) {
     const DType stored = specs[i].dtype == dtype_ ? dtype_ : Widen(dtype_);
-    Append(StageInput(context, inputs[i], stored),
-           topology.Ids(context, csr, specs[i].axis), &specs[i].features,
-           formula.ops[i]);
-    terms_.back().far = specs[i].axis != rows_axis &&
-                        IsFar(terms_.back(), inputs[i].shape()[0]);
+    const Axis axis = specs[i].axis;
+    if (axis == Axis::kNone) {
+      Append(StageInput(context, AsOneRow(inputs[i]), stored), {},
+             &specs[i].features, formula.ops[i]);
+      terms_.back().row_bytes = 0;
+    } else {
+      Append(StageInput(context, inputs[i], stored),
+             topology.Ids(context, csr, axis), &specs[i].features,
+             formula.ops[i]);
+      terms_.back().far =
+          axis != rows_axis && IsFar(terms_.back(), inputs[i].shape()[0]);
+    }
     terms_.back().zero_absorbs =
         formula.zero_absorbs && formula.ops[i] == Op::kMul;
   }
@@ -88,15 +95,14 @@ Operands::Operands(const Context& context, const Topology& topology,
   }
   if (formula.average && formula.out().axis != Axis::kDst) {
     const Csr& by_dst = topology.GroupedBy(context, Axis::kDst);
-    const double sign = formula.negate ? -1 : 1;
     const auto share = [&](int64_t row) {
-      return sign /
+      return formula.factor /
              static_cast<double>(std::max<int64_t>(by_dst.Degree(row), 1));
     };
     Append(Scalars(by_dst.num_rows(), Widen(dtype_), share),
            topology.Ids(context, csr, Axis::kDst), NoFeatures(), Op::kMul);
-  } else if (formula.negate) {
-    AppendConstant(-1);
+  } else if (formula.factor != 1) {
+    AppendConstant(formula.factor);
   }
 }
 

@@ -12,8 +12,11 @@
 
 namespace edgefold::internal::cpu {
 
+// Whether a term of so many rows should be prefetched.
+bool IsFar(const Term& term, int64_t rows);
+
 // A formula's inputs as the terms of a message: in a type and a layout that the
-// kernels read, with its sign and its averaging turned into factors.
+// kernels read, with its factor and its averaging turned into terms.
 class Operands {
  public:
   // The terms are indexed by position in `csr`. Averaging is left to the

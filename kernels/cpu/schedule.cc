@@ -47,6 +47,13 @@ void RowSchedule::Run(const Context& context, const Task& rows,
   });
 }
 
+void RowSchedule::RunSegments(const Context& context,
+                              const Task& segment) const {
+  context.ParallelFor(num_segments(), [&](int64_t number, int worker) {
+    RunSegment(number, worker, segment);
+  });
+}
+
 void RowSchedule::RunPart(int64_t part, int worker, const Task& rows) const {
   int64_t begin = FirstRowOfPart(csr_, part, parts_);
   const int64_t end = FirstRowOfPart(csr_, part + 1, parts_);

@@ -40,6 +40,7 @@ class RowSchedule {
   int64_t MostEdges() const;
 
   void Run(const Context& context, const Task& rows, const Task& segment) const;
+  void RunSegments(const Context& context, const Task& segment) const;
 
  private:
   void RunPart(int64_t part, int worker, const Task& rows) const;

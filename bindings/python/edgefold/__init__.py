@@ -3,6 +3,7 @@
 from . import _import_hook
 from ._array import Array, asarray, empty
 from ._array import load_array as _load_array  # noqa: F401 (pickles name it)
+from ._attention import dot_attention, gat_attention, gatv2_attention
 from ._backend import Backend, Call
 from ._function import Function
 from ._graph import Graph
@@ -23,7 +24,10 @@ __all__ = [
     "binary_reduce",
     "build_info",
     "copy_reduce",
+    "dot_attention",
     "empty",
+    "gat_attention",
+    "gatv2_attention",
     "get_num_threads",
     "register_backend",
     "set_num_threads",

@@ -4,6 +4,8 @@ from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from typing import Any
 
+import numpy as np
+
 FEATURE_TYPES = ("float16", "bfloat16", "float32", "float64")
 
 
@@ -86,6 +88,10 @@ class Backend(ABC):
     def as_result(self, value: Any) -> Any:
         """What a user's Function returned as an array, if it is a scalar of some kind."""
         return value
+
+    def draw_seed(self) -> Any:
+        """A new integer from the generator that the framework's users seed."""
+        return int(np.random.randint(2**63, dtype=np.int64))
 
     def is_writable(self, array: Any) -> bool:
         """Whether what `export` gives may be written to."""

@@ -239,10 +239,10 @@ class Graph:
         self._become(Graph.from_edges(src, dst, state["num_nodes"])._concrete())
 
 
-def check_graph(graph: Any) -> None:
+def check_graph(graph: Any, argument: str = "graph") -> None:
     if not isinstance(graph, Graph):
         raise TypeError(
-            f"graph must be an edgefold.Graph, but is {type(graph).__name__}; "
+            f"{argument} must be an edgefold.Graph, but is {type(graph).__name__}; "
             "build one with Graph.from_edges, from_csr or from_scipy"
         )
 

@@ -45,6 +45,12 @@ class JaxBackend(CompilingBackend):
             jnp.asarray(value) if isinstance(value, np.ndarray | np.generic) else value
         )
 
+    def draw_seed(self) -> Any:
+        raise ValueError(
+            "seed must be given with dropout, since JAX has no global generator; pass "
+            "one such as jax.random.bits(key)"
+        )
+
     def is_traced(self, array: Any) -> bool:
         return isinstance(array, jax.core.Tracer)
 

@@ -69,6 +69,9 @@ class TorchBackend(CompilingBackend):
     def cast(self, array: Tensor, dtype: str) -> Tensor:
         return array.to(getattr(torch, dtype))
 
+    def draw_seed(self) -> Tensor:
+        return torch.randint(2**63 - 1, (), device="cpu")
+
     def is_writable(self, array: Tensor) -> bool:
         frozen = array.is_inference() and not torch.is_inference_mode_enabled()
         return not (frozen or _is_lazy(array))
@@ -97,7 +100,9 @@ class TorchBackend(CompilingBackend):
         return bool(_modes() or _jit_trace())
 
     def as_array(self, values: Any) -> Tensor:
-        return torch.as_tensor(values)
+        if isinstance(values, torch.SymInt):
+            return torch.full((), values, dtype=torch.int64, device="cpu")
+        return torch.as_tensor(values, device="cpu")
 
     def index_type(self) -> str:
         return "int64"

@@ -62,9 +62,10 @@ def _outputs(call: Call, inputs: Sequence[Tensor]) -> tuple[Tensor, ...]:
     if isinstance(call, KernelCall):
         return tuple(outputs)
     # PyTorch cannot save an input that is passed through, or give it a new tangent.
-    (result,) = outputs
-    may_alias = result._base is not None or any(result is x for x in inputs)
-    return (result.clone() if may_alias else result,)
+    return tuple(
+        y.clone() if y._base is not None or any(y is x for x in inputs) else y
+        for y in outputs
+    )
 
 
 def _transposed_backward(call: Call, primals: Any, tangents: Any) -> Sequence[Tensor]:

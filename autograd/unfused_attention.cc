@@ -1,0 +1,113 @@
+#include "autograd/unfused_attention.h"
+
+#include <memory>
+#include <string>
+#include <utility>
+
+#include "autograd/composed_function.h"
+#include "autograd/composing.h"
+#include "autograd/softmax_function.h"
+#include "kernels/attention.h"
+#include "kernels/errors.h"
+
+namespace edgefold::internal {
+namespace {
+
+// A Function of one input whose derivative is zero.
+class StepFunction final : public SpecifiedFunction {
+ public:
+  using Kernel = void (*)(const Context&, const Graph&, double,
+                          const Arguments&);
+
+  StepFunction(const char* name, Kernel kernel, double constant,
+               const ArraySpec& input, const ArraySpec& out)
+      : SpecifiedFunction({input}, {out}),
+        name_(name),
+        kernel_(kernel),
+        constant_(constant) {}
+
+  void ForwardInto(const Context& context, const Graph& graph,
+                   std::span<const TensorView> inputs,
+                   std::span<const TensorView> outputs) const override {
+    kernel_(context, graph, constant_, ArgumentsOf(inputs, outputs));
+  }
+  Values Jvp(Backend& /*backend*/, const Values& /*primals*/,
+             const Values& /*tangents*/) const override {
+    return Values(1);
+  }
+  Values Vjp(Backend& /*backend*/, const Values& /*primals*/,
+             const Values& /*cotangents*/,
+             const std::vector<bool>& /*wanted*/) const override {
+    return Values(1);
+  }
+
+ private:
+  std::string Name() const override {
+    return Concat(name_, "(", RealString(constant_), ")");
+  }
+
+  const char* name_;
+  Kernel kernel_;
+  double constant_;
+};
+
+ArraySpec PerEdge(const AttentionSpec& attention, Shape features) {
+  return {"scores", Axis::kEdge, std::move(features),
+          Widen(attention.outputs[0].dtype)};
+}
+
+Typed Scores(Backend& backend, const AttentionSpec& attention,
+             const ByRole<Typed>& inputs) {
+  const std::vector<Typed> ends = {inputs[Role::kSource],
+                                   inputs[Role::kDestination]};
+  const ArraySpec sums = PerEdge(attention, {attention.heads(), 1});
+  if (attention.score == Score::kDot) {
+    return Reshape(backend,
+                   Fold(backend, ends, Op::kMul, sums, attention.constant),
+                   {attention.heads()});
+  }
+  const Typed z =
+      Fold(backend, ends, Op::kAdd, PerEdge(attention, ends[0].spec.features));
+  const Typed slopes =
+      Apply(backend,
+            std::make_shared<StepFunction>("leaky_slopes", LeakySlopes,
+                                           attention.constant, z.spec, z.spec),
+            {z});
+  if (attention.score == Score::kGat)
+    return Fold(backend, {z, slopes}, Op::kMul, z.spec);
+  return Reshape(
+      backend,
+      Fold(backend, {z, slopes, inputs[Role::kWeight]}, Op::kMul, sums),
+      {attention.heads()});
+}
+
+}  // namespace
+
+Program UnfusedAttention(const AttentionSpec& attention) {
+  return {
+      attention.inputs.size(), [&](Backend& backend, const Values& values) {
+        ByRole<Typed> inputs;
+        for (size_t i = 0; i < values.size(); ++i) {
+          inputs[attention.roles[i]] = {values[i], attention.inputs[i]};
+        }
+        Typed scores = Scores(backend, attention, inputs);
+        if (const Typed& bias = inputs[Role::kBias]; bias.value.has_value()) {
+          scores = Fold(backend, {scores, bias}, Op::kAdd, scores.spec);
+        }
+        Typed weights = Apply(backend, MakeSoftmax(scores.spec), {scores});
+        if (const Typed& seed = inputs[Role::kSeed]; seed.value.has_value()) {
+          const auto draw = std::make_shared<StepFunction>(
+              "dropout", DropoutFactors, attention.dropout, seed.spec,
+              weights.spec);
+          weights = Fold(backend, {weights, Apply(backend, draw, {seed})},
+                         Op::kMul, weights.spec);
+        }
+        const Typed per_head =
+            Reshape(backend, weights, {attention.heads(), 1});
+        return Values{Fold(backend, {inputs[Role::kValues], per_head}, Op::kMul,
+                           attention.outputs[0])
+                          .value};
+      }};
+}
+
+}  // namespace edgefold::internal

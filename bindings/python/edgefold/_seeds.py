@@ -1,0 +1,34 @@
+"""A seed, as an array of the caller's framework."""
+
+from typing import Any
+
+import numpy as np
+
+from . import _core
+from ._arguments import as_integer
+from ._backend import Backend, CompilingBackend
+from ._registry import backend_of, find_backend, mixed_frameworks
+
+
+def seed_array(backend: Backend, seed: Any, like: Any) -> Any:
+    """One integer or, so that 32-bit frameworks can hold any, its two halves."""
+    if seed is None:
+        seed = backend.draw_seed()
+    if isinstance(backend, CompilingBackend) and type(seed).__name__ == "SymInt":
+        return backend.as_array(seed)
+    if (own := find_backend(seed)) is not None:
+        shape, dtype = own.describe(seed, "seed")
+        if shape != () or not dtype.startswith(("int", "uint")):
+            raise TypeError(
+                f"seed must be one integer, but is {dtype} of shape {shape}"
+            )
+        if own is backend:
+            return seed
+        if isinstance(own, CompilingBackend) and own.is_traced(seed):
+            raise mixed_frameworks("v", backend_of(like, "v"), "seed", own)
+        seed = np.from_dlpack(_core.Array(own.export(seed))).item()
+    value = as_integer(seed, "seed", bits=65) % 2**64
+    halves = np.array([value], "<u8").view(np.int32)
+    if isinstance(backend, CompilingBackend):
+        return backend.as_array(halves)
+    return backend.adopt(_core.Array(halves), like)

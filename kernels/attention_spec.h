@@ -1,0 +1,72 @@
+#ifndef EDGEFOLD_KERNELS_ATTENTION_SPEC_H_
+#define EDGEFOLD_KERNELS_ATTENTION_SPEC_H_
+
+#include <array>
+#include <cstddef>
+#include <cstdint>
+#include <optional>
+#include <vector>
+
+#include "kernels/array_spec.h"
+
+namespace edgefold::internal {
+
+// The score of the edge u -> d, for each head.
+enum class Score : uint8_t {
+  kDot,    // constant * source[u] . destination[d]
+  kGat,    // leaky_relu(source[u] + destination[d]), with the slope `constant`
+  kGatV2,  // weight . leaky_relu(source[u] + destination[d]), likewise
+};
+
+// What an input is to an attention.
+enum class Role : uint8_t {
+  kSource,
+  kDestination,
+  kValues,
+  kWeight,
+  kBias,
+  kSeed
+};
+
+template <class T>
+struct ByRole {
+  T& operator[](Role role) { return values[static_cast<size_t>(role)]; }
+  const T& operator[](Role role) const {
+    return values[static_cast<size_t>(role)];
+  }
+  std::array<T, 6> values{};
+};
+
+// The sum of the values over each destination's edges, weighted by the softmax
+// of the scores plus the bias, after dropout.
+struct AttentionSpec {
+  Score score;
+  double constant;
+  double dropout;
+  std::vector<Role> roles;  // Of the inputs, in the order of Role.
+  std::vector<ArraySpec> inputs;
+  // The result, and then the softmax's statistics: for each destination and
+  // head, the largest score, and the sum of exp(score - that). One log-sum-exp
+  // would lose the sum beside a large score, such as a mask of -1e9. For
+  // half types, last comes the result unrounded: the gradients take differences
+  // from it, which would magnify its rounding.
+  std::vector<ArraySpec> outputs;
+
+  int64_t heads() const { return outputs[0].features[0]; }
+  int64_t value_width() const { return outputs[0].features[1]; }
+  // Of one head of the source and the destination; 1 for kGat.
+  int64_t key_width() const {
+    return score == Score::kGat ? 1 : inputs[0].features[1];
+  }
+};
+
+// Checks a call's shapes and settings. Only the names, features and types of
+// `inputs` are read, and a seed is ignored without dropout. Without a constant,
+// it is 1 / sqrt(the key width).
+AttentionSpec DescribeAttention(Score score,
+                                ByRole<std::optional<ArraySpec>> inputs,
+                                std::optional<double> constant, double dropout);
+
+}  // namespace edgefold::internal
+
+#endif  // EDGEFOLD_KERNELS_ATTENTION_SPEC_H_

@@ -1,0 +1,34 @@
+load("//tools/bazel:rules.bzl", "edgefold_cc_library")
+
+# Softmax and the fused attentions, as steps over a task's edges.
+edgefold_cc_library(
+    name = "attention",
+    srcs = glob(["*.cc"]) + [
+        "edge_buffer.h",
+        "gatv2_weight.h",
+        "loops.h",
+        "row_pass.h",
+        "row_softmax.h",
+        "steps.h",
+    ],
+    hdrs = [
+        "backward.h",
+        "forward.h",
+        "softmax.h",
+        "unfused.h",
+    ],
+    copts = [
+        "-fomit-frame-pointer",
+        # For the plain loops over nodes.
+        "-ftree-vectorize",
+    ],
+    # Highway includes its source again for every target.
+    textual_hdrs = glob(["*-inl.h"]) + ["loops.cc"],
+    visibility = ["//kernels:internal_users"],
+    deps = [
+        "//kernels:formula",
+        "//kernels/cpu",
+        "//kernels/cpu:simd",
+        "@highway",
+    ],
+)

@@ -1,0 +1,176 @@
+// With w the weights, f the dropout's factors and g the result's gradient:
+//
+//   the gradient of a score  = w * (f * values . g - out . g)
+//   the gradient of a value  = the sum of w * f * g over its edges
+//
+// One walk by destination and one by source each compute these afresh from the
+// statistics, so that every gradient is pulled by the owner of its row.
+
+#include "kernels/cpu/attention/backward.h"
+
+#include <optional>
+
+#include "kernels/cpu/attention/gatv2_weight.h"
+#include "kernels/cpu/attention/row_softmax.h"
+#include "kernels/cpu/attention/steps.h"
+#include "kernels/cpu/staging.h"
+
+namespace edgefold::internal::cpu {
+namespace {
+
+class Backward {
+ public:
+  Backward(const Context& context, const Topology& topology,
+           const AttentionInputs& inputs, const AttentionResults& results)
+      : context_(context),
+        topology_(topology),
+        inputs_(inputs),
+        spec_(inputs.spec()),
+        maxima_(StageInput(context, results.maxima, results.maxima.dtype())),
+        sums_(StageInput(context, results.sums, results.sums.dtype())),
+        gradient_(StageInput(context, results.gradient, inputs.dtype())),
+        means_(Array::Empty(maxima_.shape(), maxima_.dtype())) {
+    const DType wide = means_.dtype();
+    FindMeans(StageInput(context, results.out, wide),
+              StageInput(context, gradient_, wide));
+  }
+
+  // Writes those of the wide `gradients` that belong to this end of the edges.
+  void Walk(Role end, const ByRole<std::optional<Array>>& gradients) const {
+    const bool by_source = end == Role::kSource;
+    const std::optional<Array> none;
+    const std::optional<Array>& own = gradients[end];
+    const std::optional<Array>& values =
+        by_source ? gradients[Role::kValues] : none;
+    const std::optional<Array>& bias =
+        by_source ? none : gradients[Role::kBias];
+    if (!own && !values && !bias) return;
+
+    RowPass pass = inputs_.PassBy(context_, topology_,
+                                  by_source ? Axis::kSrc : Axis::kDst, 3);
+    const AttentionSteps steps(inputs_, pass);
+    const RowSoftmax softmax(pass, maxima_, sums_);
+    const Term gradient = pass.Rows(gradient_, Axis::kDst);
+    const Term means = pass.Rows(means_, Axis::kDst);
+    const Sink bias_sink = bias ? pass.EdgeSink(*bias) : Sink{};
+    std::optional<RowPass::Sums> own_sums;
+    std::optional<RowPass::Sums> value_sums;
+    if (own) own_sums.emplace(pass, *own);
+    if (values) value_sums.emplace(pass, *values);
+
+    pass.Run([&](const RowPass::Task& task) {
+      EdgeBuffer& weights = task.buffers[0];
+      EdgeBuffer& factors = task.buffers[1];
+      EdgeBuffer& d_scores = task.buffers[2];
+      steps.WriteScores(weights);
+      softmax.Reapply(weights);
+      const bool drops = steps.DrawDropout(factors);
+      if (own || bias) {
+        d_scores.SumHeads({steps[Role::kValues], gradient, spec_.heads(),
+                           spec_.value_width()});
+        if (drops) d_scores.Transform(Elementwise::kTimes, 0, &factors);
+        d_scores.Combine(Op::kSub, means);
+        d_scores.Transform(Elementwise::kTimes, 0, &weights);
+      }
+      if (value_sums) {
+        if (drops) weights.Transform(Elementwise::kTimes, 0, &factors);
+        SumWeighted(pass, task, gradient, spec_.value_width(), weights,
+                    value_sums->For(task));
+      }
+      if (bias) d_scores.Store(bias_sink);
+      if (own_sums) SumTowardEnd(pass, task, steps, end, own_sums->For(task));
+    });
+    if (own_sums) own_sums->Finish();
+    if (value_sums) value_sums->Finish();
+  }
+
+ private:
+  // The weighted mean of values . gradient over a row is out . gradient.
+  void FindMeans(const Array& out, const Array& gradient) const {
+    const Term x = TermOf(out, out.dtype(), {});
+    const Term y = TermOf(gradient, out.dtype(), {});
+    const Sink means = SinkOf(means_, out.dtype());
+    context_.ParallelRanges(
+        out.shape()[0], EdgesPerTask(spec_.heads() * spec_.value_width()),
+        [&](int64_t begin, int64_t end) {
+          AttentionLoopsFor(out.dtype())
+              .sum_heads({x, y, spec_.heads(), spec_.value_width()},
+                         {begin, end}, means.FromRow(begin, 0).data);
+        });
+  }
+
+  // From the scores' gradients, in the last buffer. It overwrites the others.
+  void SumTowardEnd(const RowPass& pass, const RowPass::Task& task,
+                    const AttentionSteps& steps, Role end,
+                    const Sink& out) const {
+    EdgeBuffer& d_scores = task.buffers[2];
+    const Term& other =
+        steps[end == Role::kSource ? Role::kDestination : Role::kSource];
+    if (spec_.score == Score::kDot) {
+      d_scores.Transform(Elementwise::kScale, spec_.constant);
+      SumWeighted(pass, task, other, spec_.key_width(), d_scores, out);
+    } else if (spec_.score == Score::kGat) {
+      steps.AddEnds(task.buffers[0]);
+      d_scores.Transform(Elementwise::kTimesSlopeAt, spec_.constant,
+                         task.buffers.data());
+      d_scores.Reduce(Reducer::kSum, task.offsets, out);
+    } else {
+      Message message =
+          PerHeadMessageOf(other, spec_.heads(), spec_.key_width(), d_scores);
+      message.terms.push_back(steps[end]);
+      message.negative_slope = spec_.constant;
+      AttentionLoopsFor(pass.dtype())
+          .sum_slopes(message, {Reducer::kSum, task.offsets}, out);
+    }
+  }
+
+  const Context& context_;
+  const Topology& topology_;
+  const AttentionInputs& inputs_;
+  const AttentionSpec& spec_;
+  Array maxima_;
+  Array sums_;
+  Array gradient_;
+  Array means_;
+};
+
+}  // namespace
+
+void AttendBackward(const Context& context, const Topology& topology,
+                    const AttentionSpec& spec,
+                    const ByRole<const TensorView*>& arrays,
+                    const AttentionResults& results,
+                    const ByRole<const TensorView*>& gradients) {
+  if (results.out.size() == 0 || topology.Count(Axis::kEdge) == 0) {
+    for (const TensorView* gradient : gradients.values) {
+      if (gradient != nullptr) WriteZeros(context, *gradient);
+    }
+    return;
+  }
+  const AttentionInputs inputs(context, spec, arrays);
+  const DType wide = Widen(inputs.dtype());
+  ByRole<std::optional<Array>> staged;
+  for (const Role role : spec.roles) {
+    const TensorView* gradient = gradients[role];
+    const bool is_end = role == Role::kSource || role == Role::kDestination;
+    if (arrays[role]->size() == 0) continue;
+    if (gradient != nullptr && role != Role::kWeight) {
+      staged[role] = StageOutput(*gradient, wide);
+    } else if (gradient != nullptr ||
+               (is_end && gradients[Role::kWeight] != nullptr)) {
+      staged[role] = Array::Empty(arrays[role]->shape(), wide);
+    }
+  }
+
+  const Backward backward(context, topology, inputs, results);
+  backward.Walk(Role::kDestination, staged);
+  backward.Walk(Role::kSource, staged);
+  if (spec.score == Score::kGatV2) ApplyGatV2Weight(context, inputs, staged);
+  for (const Role role : spec.roles) {
+    const std::optional<Array>& gradient = staged[role];
+    if (gradient && gradients[role] != nullptr)
+      FinishOutput(context, *gradient, *gradients[role]);
+  }
+}
+
+}  // namespace edgefold::internal::cpu

@@ -1,0 +1,78 @@
+#ifndef EDGEFOLD_KERNELS_CPU_ATTENTION_ROW_PASS_H_
+#define EDGEFOLD_KERNELS_CPU_ATTENTION_ROW_PASS_H_
+
+#include <cstdint>
+#include <functional>
+#include <span>
+#include <vector>
+
+#include "kernels/context.h"
+#include "kernels/cpu/attention/edge_buffer.h"
+#include "kernels/cpu/hubs.h"
+#include "kernels/cpu/schedule.h"
+#include "kernels/topology.h"
+
+namespace edgefold::internal::cpu {
+
+// One walk over the edges, grouped by an axis, in tasks that each have a few
+// EdgeBuffers.
+class RowPass {
+ public:
+  struct Task {
+    std::span<const int64_t> offsets;
+    int64_t first;  // Its first row or, for a segment of a hub, its number.
+    bool is_segment;
+    std::span<EdgeBuffer> buffers;  // They cover `offsets`.
+  };
+  using Body = std::function<void(const Task&)>;
+
+  // A wide or `dtype` output, each of whose rows is a sum over its edges.
+  class Sums {
+   public:
+    // `out` is staged, and not empty.
+    Sums(const RowPass& pass, const TensorView& out);
+
+    Sink For(const Task& task) const;
+    // Writes the hubs' rows, once every segment has run.
+    void Finish() const;
+
+   private:
+    const RowPass& pass_;
+    Sink sink_;
+    int64_t width_;
+    HubPartials partials_;
+  };
+
+  // An edge costs about `message_size` elements.
+  RowPass(const Context& context, const Topology& topology, Axis axis,
+          DType dtype, int64_t heads, int64_t message_size, int buffers);
+
+  const Context& context() const { return context_; }
+  const RowSchedule& schedule() const { return schedule_; }
+  DType dtype() const { return dtype_; }
+  int64_t heads() const { return heads_; }
+
+  IndexView Ids(Axis axis) const { return topology_.Ids(context_, csr_, axis); }
+  // A staged array whose rows belong to `axis`.
+  Term Rows(const TensorView& array, Axis axis) const;
+  Sink EdgeSink(const TensorView& array) const;
+
+  void Run(const Body& body);
+  void RunSegments(const Body& body);
+
+ private:
+  RowSchedule::Task Adapt(const Body& body, bool is_segment);
+
+  const Context& context_;
+  const Topology& topology_;
+  const Csr& csr_;
+  Axis axis_;
+  DType dtype_;
+  int64_t heads_;
+  RowSchedule schedule_;
+  std::vector<std::vector<EdgeBuffer>> buffers_;  // By worker.
+};
+
+}  // namespace edgefold::internal::cpu
+
+#endif  // EDGEFOLD_KERNELS_CPU_ATTENTION_ROW_PASS_H_

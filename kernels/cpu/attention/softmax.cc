@@ -1,0 +1,77 @@
+#include "kernels/cpu/attention/softmax.h"
+
+#include "kernels/cpu/attention/row_pass.h"
+#include "kernels/cpu/attention/row_softmax.h"
+#include "kernels/cpu/staging.h"
+
+namespace edgefold::internal::cpu {
+namespace {
+
+int64_t HeadsOf(const TensorView& array) {
+  return array.size() / array.shape()[0];
+}
+
+}  // namespace
+
+void Softmax(const Context& context, const Topology& topology,
+             const TensorView& logits, const TensorView& out) {
+  if (out.size() == 0) return;
+  const DType wide = Widen(out.dtype());
+  const int64_t heads = HeadsOf(out);
+  const Array input = StageInput(context, logits, wide);
+  const Array staged = StageOutput(out, wide);
+  const Array maxima = Array::Empty({topology.Count(Axis::kDst), heads}, wide);
+  const Array sums = Array::Empty(maxima.shape(), wide);
+  RowPass pass(context, topology, Axis::kDst, wide, heads, 4 * heads, 1);
+  const Term rows = pass.Rows(input, Axis::kEdge);
+  const Sink sink = pass.EdgeSink(staged);
+
+  const auto score = [&](const RowPass::Task& task) {
+    task.buffers[0].Load(rows);
+  };
+  const RowSoftmax softmax(pass, maxima, sums);
+  softmax.MeasureHubs(score);
+  pass.Run([&](const RowPass::Task& task) {
+    score(task);
+    softmax.Normalize(task);
+    task.buffers[0].Store(sink);
+  });
+  FinishOutput(context, staged, out);
+}
+
+void SoftmaxDerivative(const Context& context, const Topology& topology,
+                       const TensorView& weights, const TensorView& direction,
+                       const TensorView& out) {
+  if (out.size() == 0) return;
+  const DType wide = Widen(out.dtype());
+  const int64_t heads = HeadsOf(out);
+  const Array y = StageInput(context, weights, wide);
+  const Array d = StageInput(context, direction, wide);
+  const Array staged = StageOutput(out, wide);
+  const Array means = Array::Empty({topology.Count(Axis::kDst), heads}, wide);
+  RowPass pass(context, topology, Axis::kDst, wide, heads, 4 * heads, 1);
+  const Term y_rows = pass.Rows(y, Axis::kEdge);
+  const Term d_rows = pass.Rows(d, Axis::kEdge);
+  const Term mean_rows = pass.Rows(means, Axis::kDst);
+  const Sink sink = pass.EdgeSink(staged);
+
+  const RowPass::Sums sums(pass, means);
+  const auto find_means = [&](const RowPass::Task& task) {
+    task.buffers[0].Load(d_rows);
+    task.buffers[0].Combine(Op::kMul, y_rows);
+    task.buffers[0].Reduce(Reducer::kSum, task.offsets, sums.For(task));
+  };
+  pass.RunSegments(find_means);
+  sums.Finish();
+  pass.Run([&](const RowPass::Task& task) {
+    if (!task.is_segment) find_means(task);
+    EdgeBuffer& values = task.buffers[0];
+    values.Load(d_rows);
+    values.Combine(Op::kSub, mean_rows);
+    values.Combine(Op::kMul, y_rows);
+    values.Store(sink);
+  });
+  FinishOutput(context, staged, out);
+}
+
+}  // namespace edgefold::internal::cpu

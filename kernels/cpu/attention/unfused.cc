@@ -1,0 +1,51 @@
+#include "kernels/cpu/attention/unfused.h"
+
+#include "kernels/cpu/schedule.h"
+#include "kernels/cpu/staging.h"
+
+namespace edgefold::internal::cpu {
+namespace {
+
+// Calls write(edge, that edge's row of `out`, its width).
+template <class Write>
+void ForEachEdge(const Context& context, const TensorView& out,
+                 const Write& write) {
+  if (out.size() == 0) return;
+  const Array staged = StageOutput(out, out.dtype());
+  const int64_t width = out.size() / out.shape()[0];
+  context.ParallelRanges(
+      out.shape()[0], EdgesPerTask(width), [&](int64_t begin, int64_t end) {
+        for (int64_t edge = begin; edge < end; ++edge) {
+          const int64_t first = edge * staged.strides()[0];
+          if (out.dtype() == kFloat64) {
+            write(edge, staged.data<double>() + first, width);
+          } else {
+            write(edge, staged.data<float>() + first, width);
+          }
+        }
+      });
+  FinishOutput(context, staged, out);
+}
+
+}  // namespace
+
+void DropoutFactors(const Context& context, const Dropout& dropout,
+                    const TensorView& out) {
+  ForEachEdge(context, out, [&](int64_t edge, auto* factors, int64_t heads) {
+    dropout.WriteFactors(edge, heads, factors);
+  });
+}
+
+void LeakySlopes(const Context& context, double negative_slope,
+                 const TensorView& input, const TensorView& out) {
+  const Array staged = StageInput(context, input, out.dtype());
+  ForEachEdge(
+      context, out, [&]<class T>(int64_t edge, T* slopes, int64_t width) {
+        const T* values = staged.data<T>() + edge * staged.strides()[0];
+        for (int64_t i = 0; i < width; ++i) {
+          slopes[i] = values[i] > 0 ? 1 : static_cast<T>(negative_slope);
+        }
+      });
+}
+
+}  // namespace edgefold::internal::cpu
