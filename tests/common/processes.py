@@ -24,7 +24,7 @@ def run(source, *folders):
         | {"PYTHONPATH": os.pathsep.join(map(str, [*folders, *sys.path]))},
         capture_output=True,
         text=True,
-        timeout=300,
+        timeout=120,
         check=False,
     )
     assert done.returncode == 0, done.stdout + done.stderr

@@ -284,6 +284,9 @@ x, y = layer()
 views = ef.asarray(x), ef.asarray(y), y[1:], graph.edges(like=x)
 print(np.asarray(views[1]).sum())
 recorded = layer()
+with mx.autograd.record():
+    for _ in range(100):
+        y = ef.copy_reduce("sum", graph, "src", y)
 y.backward(retain_graph=True)
 """
     assert processes.run(PRELUDE + source) == "2048.0\n"

@@ -5,6 +5,7 @@ autograd.Function will not do: it drops gradients after an input that needs none
 grad_req="add", and does not tell the engine what its backward pass reads.
 """
 
+import atexit
 from collections.abc import Sequence
 from types import SimpleNamespace
 from typing import Any
@@ -159,3 +160,5 @@ def _as_kind(array: Any, kind: type) -> Any:
 
 
 backend = MxnetBackend()
+# MXNet hangs at exit if a custom operator has yet to start.
+atexit.register(mx.nd.waitall)
