@@ -8,6 +8,7 @@ import dgl
 import numpy as np
 import pytest
 import torch
+from torch_geometric import nn as pyg_nn
 from torch_geometric import utils as pyg
 
 import edgefold as ef
@@ -111,7 +112,7 @@ CORNERS = {
         [[3, 0], [1]],
     ),
     "tie": (
-        ("copy_u_max", graph_of([1, 0], [0, 0], 2, 1), [2, 2]),
+        ("copy_u_max", PAIR, [2, 2]),
         [[2], [0, 1]],
         [[2], [1, 0]],
     ),
@@ -223,3 +224,95 @@ def test_corners_of_pyg():
     assert outcome(ours, [0, 0]) == [[0], [1, 0]]
     np.testing.assert_equal(outcome(pyg.softmax, [-inf, -inf], index)[0], [nan, nan])
     assert outcome(pyg.segment, [inf, 1], ids(0, 2), "max")[0] == [0]
+
+
+# Each row of the table of layers in docs/migrating.md: their layer, and ours with its
+# parameters. Five features in, and two heads of three out.
+G = SQUARE.graph
+
+
+def heads(x):
+    return x.reshape(-1, 2, 3)
+
+
+def gcn(h, out_degrees):
+    a, b = (d.double()[:, None] ** -0.5 for d in (out_degrees, G.in_degrees(h)))
+    return ef.ops.copy_u_sum(G, h * a) * b
+
+
+def gat(h, a_src, a_dst):
+    return ef.gat_attention(G, (h * a_src).sum(-1), (h * a_dst).sum(-1), h)
+
+
+def gatv2(src, dst, weight):
+    return ef.gatv2_attention(G, heads(src), heads(dst), weight[0])
+
+
+def dot(*qkv):
+    return ef.dot_attention(G, *map(heads, qkv))
+
+
+def gin(layer, x):
+    return (1 + layer.eps) * x + ef.ops.copy_u_sum(G, x)
+
+
+AS_IS = {"add_self_loops": False}
+LAYERS = {
+    "GraphConv": (
+        lambda: dgl.nn.GraphConv(5, 3, bias=False),
+        lambda m, x: gcn(x @ m.weight, G.out_degrees(x)),
+    ),
+    "GCNConv": (
+        lambda: pyg_nn.GCNConv(5, 3, bias=False, **AS_IS),
+        lambda m, x: gcn(m.lin(x), G.in_degrees(x)),
+    ),
+    "SAGEConv of DGL": (
+        lambda: dgl.nn.SAGEConv(5, 3, "mean"),
+        lambda m, x: m.fc_self(x) + m.fc_neigh(ef.ops.copy_u_mean(G, x)),
+    ),
+    "SAGEConv of PyG": (
+        lambda: pyg_nn.SAGEConv(5, 3),
+        lambda m, x: m.lin_r(x) + m.lin_l(ef.ops.copy_u_mean(G, x)),
+    ),
+    "GINConv of DGL": (lambda: dgl.nn.GINConv(init_eps=0.5), gin),
+    "GINConv of PyG": (lambda: pyg_nn.GINConv(torch.nn.Identity(), 0.5), gin),
+    "GATConv of DGL": (
+        lambda: dgl.nn.GATConv(5, 3, 2, bias=False),
+        lambda m, x: gat(heads(m.fc(x)), m.attn_l, m.attn_r),
+    ),
+    "GATConv of PyG": (
+        lambda: pyg_nn.GATConv(5, 3, 2, bias=False, **AS_IS),
+        lambda m, x: gat(heads(m.lin(x)), m.att_src, m.att_dst).flatten(1),
+    ),
+    "GATv2Conv of DGL": (
+        lambda: dgl.nn.GATv2Conv(5, 3, 2),
+        lambda m, x: gatv2(m.fc_src(x), m.fc_dst(x), m.attn),
+    ),
+    "GATv2Conv of PyG": (
+        lambda: pyg_nn.GATv2Conv(5, 3, 2, bias=False, **AS_IS),
+        lambda m, x: gatv2(m.lin_l(x), m.lin_r(x), m.att).flatten(1),
+    ),
+    "DotGatConv": (
+        lambda: dgl.nn.DotGatConv(5, 3, 2),
+        lambda m, x: dot(*[m.fc(x)] * 3),
+    ),
+    "TransformerConv": (
+        lambda: pyg_nn.TransformerConv(5, 3, 2, root_weight=False),
+        lambda m, x: dot(m.lin_query(x), m.lin_key(x), m.lin_value(x)).flatten(1),
+    ),
+}
+
+
+@pytest.mark.parametrize("name", LAYERS)
+def test_layer(name):
+    torch.manual_seed(0)
+    build, ours = LAYERS[name]
+    layer = build().double()
+
+    def theirs(x):
+        if isinstance(layer, pyg_nn.MessagePassing):
+            return layer(x, torch.stack(G.edges(like=x)))
+        return layer(dgl_graph(G), x)
+
+    x = [np.random.default_rng(0).normal(size=(4, 5))]
+    assert_same(evaluate(functools.partial(ours, layer), x), evaluate(theirs, x))

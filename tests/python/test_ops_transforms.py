@@ -8,6 +8,7 @@ import torch
 from torch._dynamo.testing import CompileCounterWithBackend
 from torch.testing import assert_close
 
+import edgefold as ef
 from edgefold import ops
 from op_cases import CASES, FEW, assert_same, evaluate, upstream
 from support import raises
@@ -43,6 +44,23 @@ def test_vmap_of_grad(name):
     stacked = [torch.tensor(np.stack(x)) for x in zip(*samples)]
     gradients, out = mapped(stacked, with_ids(case, torch.tensor))
     assert_same([x.numpy() for x in (out, *gradients)], expected)
+
+
+def test_a_graph_and_a_map_made_inside_a_transform():
+    def loss(x, src):
+        graph = ef.Graph.from_edges(src, src * 0, 2)
+        return ef.copy_reduce("sum", graph, "src", x, in_map=torch.tensor([1, 0]))[0]
+
+    for transform in (torch.func.grad, torch.func.jacfwd):
+        assert transform(loss)(torch.ones(2), torch.tensor([0, 0, 1])).tolist() == [
+            1,
+            2,
+        ]
+
+
+def test_vmap_refuses_to_map_over_lengths():
+    with raises(NotImplementedError, "vmap", "lengths", "in_dims=None"):
+        torch.vmap(ops.segment_reduce)(torch.tensor([[2], [2]]), torch.ones(2, 2))
 
 
 @pytest.mark.parametrize(

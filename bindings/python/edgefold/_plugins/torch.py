@@ -52,6 +52,15 @@ class TorchBackend(CompilingBackend):
                     "PyTorch's old vmap, behind vectorize=True and is_grads_batched=True, "
                     "has no rules for extensions; use torch.func"
                 ) from None
+            if not array.is_floating_point():
+                if torch._C._functorch.is_batchedtensor(array):
+                    raise NotImplementedError(
+                        "torch.vmap cannot map over ids or segment lengths; pass them "
+                        "with in_dims=None, or loop over the samples"
+                    ) from None
+                # torch.func wraps every tensor, even ids, which have no derivative.
+                if torch._C._functorch.is_gradtrackingtensor(array):
+                    return self.export(torch._C._functorch.get_unwrapped(array))
             # torch.func.vjp's pullback runs after the wrappers' level has ended.
             if (inner := torch._C._functorch.unwrap_if_dead(array)) is array:
                 raise
