@@ -79,6 +79,12 @@ def test_compile(name, convert):
     assert_same(evaluate(function, operands), case.expected(operands))
 
 
+def test_a_list_of_lengths_that_changes():
+    function = compiled(lambda seglen, x: ops.segment_reduce(seglen, x))
+    for seglen in ([2, 5], [4, 3], [5, 2]):
+        assert function(seglen, torch.ones(7)).tolist() == seglen
+
+
 def test_new_segments_do_not_recompile():
     def pool(seglen, x):
         return ops.segment_reduce(seglen, ops.segment_softmax(seglen, x) * x)

@@ -69,6 +69,9 @@ def _as_numpy(ids: Any, argument: str) -> Any:
             f"{argument} must be a 1-D list of integers: {error}"
         ) from None
     if array.dtype.kind in "fO" and array.ndim == 1:
+        if any(type(value).__name__ == "SymInt" for value in ids):
+            # torch.compile made a list's entries symbolic. This fixes them again.
+            return np.array([*map(operator.index, ids)])
         # NumPy gives these types to lists of integers that are too large for it.
         for i, value in enumerate(ids):
             if isinstance(value, int):
