@@ -99,12 +99,7 @@ class Attention:
             got, wanted = np.asarray(to_numpy(got)), to_numpy(wanted)
             assert i == 0 or got.dtype == self.inputs[i - 1].dtype, self
             bound = tolerance * np.abs(wanted).max(initial=1)
+            assert got.shape == wanted.shape, self
             np.testing.assert_allclose(
-                got.astype(np.float64),
-                wanted,
-                0,
-                bound,
-                False,
-                f"{i}: {self}",
-                strict=True,
+                got.astype(float), wanted, 0, bound, False, f"{i}: {self}"
             )

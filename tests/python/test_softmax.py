@@ -48,9 +48,8 @@ def test_values_and_gradients(simd_target, dtype, shape):
         # Sums of up to 2,048 terms, and then one rounding.
         error = epsilon(dtype) + 64 * min(epsilon(dtype), epsilon("float32"))
         tiny = 2.0**-24 * (dtype == "float16")
-        np.testing.assert_allclose(
-            out.astype(float), expected, error, tiny, strict=True
-        )
+        assert (out.shape, out.dtype) == (logits.shape, logits.dtype)
+        np.testing.assert_allclose(out.astype(float), expected, error, tiny)
         difference = (
             pullback(upstream)[0].astype(float) - dense_pullback(wide[1])[0].numpy()
         )

@@ -182,7 +182,10 @@ def test_user_functions():
         return Ratio()(Cube()(a), Reversal(2.0)(b, a))
 
     inputs = [torch.rand(3).add(1).requires_grad_() for _ in range(2)]
-    outs = [function(*inputs) for function in (compiled(model), model)]
+    # PyTorch 2.3 breaks the graph at an autograd.Function that is given an object.
+    whole = torch.__version__ >= "2.4"
+    fast = torch.compile(model, fullgraph=whole, backend="aot_eager")
+    outs = [function(*inputs) for function in (fast, model)]
     assert_close(*[(y, torch.autograd.grad(y.sum(), inputs)) for y in outs])
 
 

@@ -45,18 +45,22 @@ class Graph:
     _leaf: Any = None  # The image as JAX last had it.
     _shared: Array | None = None  # The image, if it is in shared memory.
 
-    def __init__(self, *args: object, **kwargs: object) -> None:
-        raise TypeError("build a Graph with Graph.from_edges, from_csr or from_scipy")
+    def __init__(self, *args: object, _empty: bool = False, **kwargs: object) -> None:
+        # Our own code calls this too, since older Dynamo cannot trace __new__.
+        if not _empty:
+            raise TypeError(
+                "build a Graph with Graph.from_edges, from_csr or from_scipy"
+            )
 
     @classmethod
     def _wrap(cls, native: _core.Graph) -> Self:
-        graph = object.__new__(cls)
+        graph = cls(_empty=True)
         graph._become(native)
         return graph
 
     @classmethod
     def _from_image(cls, image: Any, sizes: Sizes) -> Self:
-        graph = object.__new__(cls)
+        graph = cls(_empty=True)
         graph._image, graph._leaf, graph._sizes = image, image, sizes
         return graph
 

@@ -16,7 +16,8 @@ class Descriptor:
     def __init__(self, number: int) -> None:
         self.number = number
         # Not at exit, when a queue's thread may yet have to send it.
-        weakref.finalize(self, os.close, number).atexit = False
+        closer: Any = weakref.finalize(self, os.close, number)
+        closer.atexit = False
 
     def __reduce__(self) -> tuple[Any, ...]:
         from multiprocessing.reduction import DupFd

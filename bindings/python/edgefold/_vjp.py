@@ -73,7 +73,7 @@ class _TracedBackend(Backend):
         _refuse()
 
     def adopt(self, array: Any, like: Any = None) -> Any:
-        return backend_of(like.value, "like").adopt(array, like.value)
+        return backend_of(untraced(like), "like").adopt(array, untraced(like))
 
     def is_writable(self, array: Any) -> bool:
         raise ValueError("out cannot be used while vjp is recording a gradient")

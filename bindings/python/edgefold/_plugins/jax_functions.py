@@ -45,14 +45,12 @@ def _split(operands: Sequence[Any]) -> tuple[list[Any], list[Any]]:
     return [*operands[:primals]], [*operands[primals:]]
 
 
-@_pushforward.def_impl
 def _push(*operands: Any, pull: Any) -> Any:
     primals, tangents = _split(operands)
     _, push = jax.vjp(functools.partial(pull, primals), jnp.zeros_like(primals[-1]))
     return push(tangents)[0]
 
 
-@_pushforward.def_abstract_eval
 def _shape(*operands: Any, pull: Any) -> Any:
     return _split(operands)[0][-1]
 
@@ -82,6 +80,8 @@ def _vmap(operands: Any, dims: Any, *, pull: Any) -> tuple[Any, int]:
     return _pushforward.bind(*leading, pull=jax.vmap(pull)), 0
 
 
+_pushforward.def_impl(_push)
+_pushforward.def_abstract_eval(_shape)
 mlir.register_lowering(_pushforward, mlir.lower_fun(_push, multiple_results=False))
 ad.primitive_jvps[_pushforward] = _jvp
 ad.primitive_transposes[_pushforward] = _transpose

@@ -33,13 +33,11 @@ def _call(image: Any, *, backend: Any, function: Any, sizes: Any) -> KernelCall:
     return KernelCall(backend, function, Graph._from_image(image, sizes))
 
 
-@_kernel.def_impl
 def _run_now(image: Any, *inputs: Any, **params: Any) -> Sequence[Any]:
     """With no compilation, which would be needed again for each new size."""
     return _call(image, **params).run([*map(jnp.asarray, inputs)])
 
 
-@_kernel.def_abstract_eval
 def _shapes(image: Any, *inputs: Any, function: Any, sizes: Any, **_: Any) -> list[Any]:
     layouts = output_layouts(function, sizes, [x.shape for x in inputs])
     return [jax.core.ShapedArray(shape, jnp.dtype(dtype)) for shape, dtype in layouts]
@@ -106,6 +104,8 @@ def _or_none(derivative: Any) -> Any:
     return None if is_zero else derivative
 
 
+_kernel.def_impl(_run_now)
+_kernel.def_abstract_eval(_shapes)
 mlir.register_lowering(_kernel, mlir.lower_fun(_lower), platform="cpu")
 ad.primitive_jvps[_kernel] = _jvp
 ad.primitive_transposes[_kernel] = _transpose

@@ -53,6 +53,9 @@ class MxnetBackend(Backend):
             results = call.evaluate(inputs)
         return [_as_kind(y, type(inputs[0])) for y in results]
 
+    def draw_seed(self) -> int:
+        return int(mx.nd.random.randint(0, 2**62, (1,), "int64").asscalar())
+
     def is_writable(self, array: Any) -> bool:
         return bool(array.writable) and _plain(array) is array
 

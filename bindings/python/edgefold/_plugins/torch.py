@@ -47,7 +47,7 @@ class TorchBackend(CompilingBackend):
         try:
             return _to_capsule(array.clone() if _is_lazy(array) else array)
         except RuntimeError:
-            if torch._C._functorch.is_legacy_batchedtensor(array):
+            if "Batched" in str(torch._C._dispatch_keys(array)):
                 raise NotImplementedError(
                     "PyTorch's old vmap, behind vectorize=True and is_grads_batched=True, "
                     "has no rules for extensions; use torch.func"
@@ -101,7 +101,8 @@ class TorchBackend(CompilingBackend):
 
     def as_array(self, values: Any) -> Tensor:
         if isinstance(values, torch.SymInt):
-            return torch.full((), values, dtype=torch.int64, device="cpu")
+            symbol: Any = values
+            return torch.full((), symbol, dtype=torch.int64, device="cpu")
         return torch.as_tensor(values, device="cpu")
 
     def index_type(self) -> str:

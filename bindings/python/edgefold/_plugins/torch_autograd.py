@@ -161,7 +161,7 @@ class _TransformedKernel(_Transformed):
         def run(function: Any, arrays: Sequence[Tensor]) -> Any:
             inner = KernelCall(call.backend, function, call.graph)
             inner.staged = call.staged
-            return _TransformedKernel.apply(inner, *arrays)
+            return _TransformedKernel.apply(inner, *arrays)  # type: ignore[no-untyped-call]
 
         function, dims = call.function.with_residuals(), in_dims[1:]
         outputs = run_batched(function, inputs, dims, info.batch_size, _SHAPES, run)

@@ -54,7 +54,7 @@ def _call(name: str, args: Any, keywords: Any, values: Any) -> Any:
 
 
 def trace_function(function: Any, inputs: Any) -> Any:
-    return _UserFunction.apply(function, *inputs)
+    return _UserFunction.apply(function, *inputs)  # type: ignore[no-untyped-call]
 
 
 class _UserFunction(torch.autograd.Function):
@@ -68,6 +68,6 @@ class _UserFunction(torch.autograd.Function):
         return output
 
     @staticmethod
-    def backward(ctx: Any, gradient: Tensor) -> Any:  # type: ignore[override]
+    def backward(ctx: Any, gradient: Tensor) -> Any:
         *inputs, output = ctx.saved_tensors
         return None, *ctx.function.backward(tuple(inputs), output, gradient)

@@ -59,7 +59,7 @@ def _record(name: str, sizes: Any, inputs: Any, *outputs: Any) -> Any:
     graph = Graph._from_image(inputs[0], tuple(sizes))
     call = KernelCall(backend, _core.Function.published(name), graph)
     call.staged = True
-    return [*Recorded.apply(call, *inputs[1:])[: len(_layouts(*outputs))]]
+    return [*Recorded.apply(call, *inputs[1:])[: len(_layouts(*outputs))]]  # type: ignore[no-untyped-call]
 
 
 _library.impl("call", _run, "CPU")
