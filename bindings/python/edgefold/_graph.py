@@ -52,15 +52,15 @@ class Graph:
                 "build a Graph with Graph.from_edges, from_csr or from_scipy"
             )
 
-    @classmethod
-    def _wrap(cls, native: _core.Graph) -> Self:
-        graph = cls(_empty=True)
+    @staticmethod
+    def _wrap(native: _core.Graph) -> "Graph":
+        graph = Graph(_empty=True)
         graph._become(native)
         return graph
 
-    @classmethod
-    def _from_image(cls, image: Any, sizes: Sizes) -> Self:
-        graph = cls(_empty=True)
+    @staticmethod
+    def _from_image(image: Any, sizes: Sizes) -> "Graph":
+        graph = Graph(_empty=True)
         graph._image, graph._leaf, graph._sizes = image, image, sizes
         return graph
 
@@ -174,13 +174,13 @@ class Graph:
         """How many edges start at each source node."""
         return _indices(self, "out_degrees", (SRC,), like)
 
-    def reverse(self) -> Self:
+    def reverse(self) -> "Graph":
         """Every edge turned round, with the same id. Nothing is copied."""
         if self._native is None or _dynamo.is_tracing():
             old = self._sizes
             sizes = (old[DST], old[SRC], old[EDGE], old[LABEL], 1 - old[REVERSED])
-            return self._from_image(self._image, sizes)
-        graph = self._wrap(self._native.reverse())
+            return Graph._from_image(self._image, sizes)
+        graph = Graph._wrap(self._native.reverse())
         graph._leaf, graph._shared = self._leaf, self._shared
         return graph
 
