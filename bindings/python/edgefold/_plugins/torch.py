@@ -47,20 +47,13 @@ class TorchBackend(CompilingBackend):
         try:
             return _to_capsule(array.clone() if _is_lazy(array) else array)
         except RuntimeError:
+            if not array.is_floating_point():
+                return _export_wrapped_ids(array)
             if "Batched" in str(torch._C._dispatch_keys(array)):
                 raise NotImplementedError(
                     "PyTorch's old vmap, behind vectorize=True and is_grads_batched=True, "
                     "has no rules for extensions; use torch.func"
                 ) from None
-            if not array.is_floating_point():
-                if torch._C._functorch.is_batchedtensor(array):
-                    raise NotImplementedError(
-                        "torch.vmap cannot map over ids or segment lengths; pass them "
-                        "with in_dims=None, or loop over the samples"
-                    ) from None
-                # torch.func wraps every tensor, even ids, which have no derivative.
-                if torch._C._functorch.is_gradtrackingtensor(array):
-                    return self.export(torch._C._functorch.get_unwrapped(array))
             # torch.func.vjp's pullback runs after the wrappers' level has ended.
             if (inner := torch._C._functorch.unwrap_if_dead(array)) is array:
                 raise
@@ -132,6 +125,19 @@ class TorchBackend(CompilingBackend):
 # Whatever watches PyTorch's operators, as its compilers do, would miss a DLPack call.
 _modes = torch._C._len_torch_dispatch_stack
 _jit_trace = torch._C._is_tracing
+
+
+def _export_wrapped_ids(ids: Tensor) -> object:
+    """torch.func wraps every tensor, even ids, which have no derivative."""
+    while torch._C._functorch.is_gradtrackingtensor(ids):
+        ids = torch._C._functorch.get_unwrapped(ids)
+    if torch._C._functorch.is_batchedtensor(ids):
+        raise NotImplementedError(
+            "torch.vmap cannot map over ids or segment lengths; pass them with "
+            "in_dims=None, or loop over the samples"
+        ) from None
+    with torch._C._DisableFuncTorch():  # PyTorch 2.3 exports a view, wrapped again.
+        return _to_capsule(ids)
 
 
 def _is_lazy(tensor: Tensor) -> bool:
