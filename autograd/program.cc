@@ -126,6 +126,7 @@ Values Program::Jvp(Backend& backend, const Values& inputs,
     }
     // A linear map and its transpose read the same primals.
     std::vector<bool> moving;
+    moving.reserve(given.size());
     for (const Value& tangent : given) moving.push_back(tangent.has_value());
     const Values results = step.function->Jvp(
         backend, values.Primals(step, step.function->PrimalsToSave(moving)),

@@ -27,7 +27,6 @@ namespace {
 
 namespace py = pybind11;
 using internal::ArraySpec;
-using internal::Formula;
 using internal::Function;
 using internal::FunctionPtr;
 using internal::ReduceFunction;

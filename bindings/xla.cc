@@ -83,6 +83,8 @@ ffi::Error Run(ffi::ThreadPool pool, std::string_view name,
   try {
     std::vector<TensorView> inputs;
     std::vector<TensorView> outputs;
+    inputs.reserve(arguments.size());
+    outputs.reserve(results.size());
     for (size_t i = 0; i < arguments.size(); ++i) {
       inputs.push_back(ViewOf(*arguments.get<ffi::AnyBuffer>(i)));
     }

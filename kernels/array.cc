@@ -18,9 +18,10 @@ template <class Managed>
 Managed* Export(const Array& array) {
   struct Holder {
     Array array;
-    Managed managed{};
+    Managed managed;
   };
-  auto* holder = new Holder{array};
+  // NOLINTNEXTLINE(bugprone-invalid-enum-default-initialization): set below.
+  auto* holder = new Holder{array, {}};
   const Array& held = holder->array;
   holder->managed.dl_tensor = {
       .data = held.data(),

@@ -174,12 +174,13 @@ int64_t FirstRowOfPart(const Csr& csr, int64_t part, int64_t parts,
   const int64_t total = csr.num_edges() + row_cost * csr.num_rows();
   const auto goal = static_cast<int64_t>(__int128_t{total} * part / parts);
   const auto rows = std::views::iota(int64_t{0}, csr.num_rows());
-  return std::ranges::partition_point(
-             rows,
-             [&](int64_t row) {
-               return csr.offsets()[row] + row_cost * row < goal;
-             }) -
-         rows.begin();
+  return static_cast<int64_t>(std::ranges::partition_point(
+                                  rows,
+                                  [&](int64_t row) {
+                                    return csr.offsets()[row] + row_cost * row <
+                                           goal;
+                                  }) -
+                              rows.begin());
 }
 
 }  // namespace edgefold::internal

@@ -48,7 +48,8 @@ class Directory {
     int64_t words = 0;
     for (auto kept = kept_.begin(); kept != kept_.end(); ++kept) {
       words += kept->image().words().size();
-      if (++count > kMost || (count > kFewest && words > kMostWords)) {
+      ++count;
+      if (count > kMost || (count > kFewest && words > kMostWords)) {
         dropped.splice(dropped.end(), kept_, kept, kept_.end());
         break;
       }

@@ -58,7 +58,7 @@ bool LoadedInForkedChild() {
 // A child has none of its parent's threads: GNU OpenMP would wait for them for
 // ever, and so would the old pool's destructor.
 bool forked = LoadedInForkedChild();
-[[maybe_unused]] const int fork_hook = pthread_atfork(nullptr, nullptr, [] {
+[[maybe_unused]] const int kForkHook = pthread_atfork(nullptr, nullptr, [] {
   forked = true;
   pool = new Pool();
 });

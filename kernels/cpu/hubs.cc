@@ -1,5 +1,6 @@
 #include "kernels/cpu/hubs.h"
 
+#include <algorithm>
 #include <cmath>
 
 #include "kernels/element_types.h"
@@ -65,8 +66,8 @@ void HubPartials::MergeHub(const RowSchedule::Hub& hub, int64_t degree,
     } else {
       reinterpret_cast<T*>(out.data)[i] = Convert<T>(total[i]);
     }
-    if (out.winners != nullptr) out.winners[i] = first.winners[i];
   }
+  if (first.winners != nullptr) std::copy_n(first.winners, width_, out.winners);
 }
 
 }  // namespace edgefold::internal::cpu

@@ -156,10 +156,9 @@ class ScalarFactors {
                  message.terms[1].rows.origin * step_) {}
 
   HWY_INLINE void Form(int64_t position, typename Tile::Vectors& out) const {
+    const uintptr_t address = at_zero_ + position * step_;
     // NOLINTNEXTLINE(performance-no-int-to-ptr)
-    auto* scalar =
-        reinterpret_cast<const Wide<T>*>(at_zero_ + position * step_);
-    Fill(out, hn::Set(Tag<T>(), *scalar));
+    Fill(out, hn::Set(Tag<T>(), *reinterpret_cast<const Wide<T>*>(address)));
   }
 
  private:

@@ -1,5 +1,5 @@
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, TypeAlias
 
 from ._kernel_call import KernelCall
 
@@ -118,7 +118,7 @@ class ReduceFunction(Function):
         /,
     ) -> tuple[ReduceFunction, Graph]: ...
 
-_Description = tuple[str, Sequence[int], str]
+_Description: TypeAlias = tuple[str, Sequence[int], str]
 
 def softmax(logits: _Description, /) -> Function: ...
 def attention(

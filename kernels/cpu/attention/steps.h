@@ -21,7 +21,8 @@ class AttentionInputs {
   DType dtype() const { return spec_.outputs[0].dtype; }
   // Null for one that the call lacks.
   const Array* operator[](Role role) const {
-    return arrays_[role] ? &*arrays_[role] : nullptr;
+    const std::optional<Array>& array = arrays_[role];
+    return array ? &*array : nullptr;
   }
   const Dropout* dropout() const { return dropout_ ? &*dropout_ : nullptr; }
 
