@@ -166,7 +166,7 @@ std::shared_ptr<ReduceFunction> AlignedReduce(
     return spec;
   };
   const Reducer parsed = internal::ParseReducer(reducer);
-  Formula formula =
+  internal::Formula formula =
       specs.size() == 1
           ? internal::CopyReduceFormula(parsed, padded(0))
           : internal::BinaryReduceFormula(parsed, internal::ParseOp(op),
