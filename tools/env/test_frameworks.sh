@@ -9,13 +9,13 @@ cd "$root"
 names=()
 while (($#)) && [[ $1 != -* ]]; do
   if [[ ! -e tests/frameworks/test_$1.py ]]; then
-    echo "test-frameworks: NAME must be chainer or mxnet, but is $1" >&2
+    echo "test-frameworks: NAME must be chainer, dgl or mxnet, but is $1" >&2
     exit 2
   fi
   names+=("$1")
   shift
 done
-((${#names[@]})) || names=(chainer mxnet)
+((${#names[@]})) || names=(chainer dgl mxnet)
 
 # Puts an extension for PYTHON beside ./dev's own, under a name that only that
 # version of Python imports. Bazel compiles the bindings again, not the kernels.
@@ -38,7 +38,7 @@ for name in "${names[@]}"; do
   python=$(bash tools/env/create.sh "$name")/bin/python
   build_for "$python" >&2 </dev/null
   # Chainer imports numpy.distutils, which fails with setuptools' own distutils.
-  SETUPTOOLS_USE_DISTUTILS=stdlib PYTHONNOUSERSITE=1 \
+  SETUPTOOLS_USE_DISTUTILS=stdlib DGLBACKEND=pytorch PYTHONNOUSERSITE=1 \
     "$python" -m pytest "tests/frameworks/test_$name.py" "$@" || status=$?
 done
 exit "$status"
