@@ -1,7 +1,8 @@
 """Trains a GCN on a generated graph, then times its aggregation against PyTorch's."""
 
 import torch
-from gcn import Dataset, train_and_test
+from gcn import train_and_test
+from training import Dataset
 
 import edgefold as ef
 from edgefold_bench._graphs import EdgeList

@@ -6,19 +6,33 @@ eight `ind.cora.*` files from the `data` folder of https://github.com/kimiyoung/
 
 import collections
 import pickle
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-import torch
-from gcn import Dataset
-from torch import Tensor
+from numpy.typing import NDArray
 
 VALIDATION_NODES = 500
 
+Ids = NDArray[np.int64]
 
-def read_cora(folder: Path) -> Dataset:
-    """Features are sparse, and each node's sum to 1. Nothing is written to `folder`."""
+
+@dataclass(frozen=True)
+class Citations:
+    """Papers to classify by their words and citations, in NumPy for any framework."""
+
+    src: Ids  # (edges,), with both directions of each edge and no self-loops
+    dst: Ids  # (edges,)
+    features: NDArray[np.float32]  # (nodes, words), mostly zeros; each row sums to 1
+    labels: Ids  # (nodes,)
+    train: Ids  # the ids of the nodes in each split
+    validation: Ids
+    test: Ids
+
+
+def read_cora(folder: Path) -> Citations:
+    """Nothing is written to `folder`."""
 
     def load(part: str) -> Any:
         with (folder / f"ind.cora.{part}").open("rb") as file:
@@ -26,22 +40,22 @@ def read_cora(folder: Path) -> Dataset:
 
     # `allx` and `ally` hold the first nodes in order; `tx` and `ty` hold the test
     # nodes, in the order of `test.index`.
-    test = torch.from_numpy(np.loadtxt(folder / "ind.cora.test.index", dtype=np.int64))
-    features = torch.cat([load("allx").to_dense(), load("tx").to_dense()])
-    labels = torch.from_numpy(np.vstack([load("ally"), load("ty")]).argmax(axis=1))
-    row_of_node = torch.cat([torch.arange(len(labels) - len(test)), test]).argsort()
+    test = np.loadtxt(folder / "ind.cora.test.index", dtype=np.int64)
+    features = np.concatenate([load("allx").to_dense(), load("tx").to_dense()])
+    labels = np.vstack([load("ally"), load("ty")]).argmax(axis=1)
+    row_of_node = np.concatenate([np.arange(len(labels) - len(test)), test]).argsort()
     features, labels = features[row_of_node], labels[row_of_node]
 
     pairs = {(u, v) for u, row in load("graph").items() for v in row if u != v}
-    src, dst = torch.tensor(sorted(pairs | {(v, u) for u, v in pairs})).T
+    src, dst = np.array(sorted(pairs | {(v, u) for u, v in pairs})).T
     num_train = len(load("y"))
-    return Dataset(
+    return Citations(
         src,
         dst,
-        features=(features / features.sum(dim=1, keepdim=True)).to_sparse(),
+        features=features / features.sum(axis=1, keepdims=True),
         labels=labels,
-        train=torch.arange(num_train),
-        validation=torch.arange(num_train, num_train + VALIDATION_NODES),
+        train=np.arange(num_train),
+        validation=np.arange(num_train, num_train + VALIDATION_NODES),
         test=test,
     )
 
@@ -54,11 +68,11 @@ class _CsrMatrix:
     indices: Any
     data: Any
 
-    def to_dense(self) -> Tensor:
+    def to_dense(self) -> NDArray[np.float32]:
         dense = np.zeros(self._shape, np.float32)
         rows = np.repeat(np.arange(self._shape[0]), np.diff(self.indptr))
         dense[rows, self.indices] = self.data
-        return torch.from_numpy(dense)
+        return dense
 
 
 class _PlanetoidUnpickler(pickle.Unpickler):

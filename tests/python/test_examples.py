@@ -1,35 +1,22 @@
 """The examples, run as a user would run them."""
 
-import os
 import pickle
-import re
-import statistics
-import subprocess
-import sys
 from fractions import Fraction
-from pathlib import Path
+from types import SimpleNamespace
 
+import numpy as np
 import pytest
 
 import edgefold as ef
+from example_runs import (
+    EXAMPLES,
+    mean_accuracy_on_cora,
+    needs_cora,
+    numbers,
+    run_example,
+)
 
 pytest.importorskip("torch")
-
-EXAMPLES = Path(__file__).resolve().parents[2] / "examples"
-DATA = os.environ.get("EDGEFOLD_DATA")
-
-
-def run_example(name, *flags):
-    """Runs it without $EDGEFOLD_DATA, so that only `flags` can point at data."""
-    environment = {k: v for k, v in os.environ.items() if k != "EDGEFOLD_DATA"}
-    command = [sys.executable, EXAMPLES / name, *flags]
-    return subprocess.run(
-        command, env=environment, capture_output=True, text=True, check=False
-    )
-
-
-def numbers(pattern, text):
-    return [float(number) for number in re.findall(pattern, text)]
 
 
 def test_demo_learns_from_the_graph_and_reports_a_speed_up():
@@ -50,16 +37,35 @@ def test_demo_learns_from_the_graph_and_reports_a_speed_up():
     assert speed_ups == pytest.approx(ratios, rel=0.05, abs=0.01)  # printed rounded
 
 
-@pytest.mark.skipif(not DATA, reason="set EDGEFOLD_DATA to the folder that holds Cora")
+@needs_cora
 def test_gcn_reaches_the_published_accuracy_on_cora():
-    done = run_example("gcn_cora.py", "--data", DATA)
-    assert done.returncode == 0, done.stderr
-    assert "2,708 nodes, 10,556 edges" in done.stdout
-    accuracies = numbers(r"seed \d: test accuracy ([\d.]+)%", done.stdout)
-    (mean,) = numbers(r"over 5 seeds: ([\d.]+)%", done.stdout)
-    assert len(accuracies) == 5
-    assert mean == pytest.approx(statistics.mean(accuracies), abs=0.01)
-    assert mean >= 80.5
+    assert mean_accuracy_on_cora("gcn_cora.py") >= 80.5
+
+
+@needs_cora
+def test_gat_reaches_the_published_accuracy_on_cora():
+    assert mean_accuracy_on_cora("gat_cora.py") >= 81.5
+
+
+@needs_cora
+def test_graphsage_learns_cora_from_sampled_minibatches():
+    assert mean_accuracy_on_cora("sage_cora.py") >= 78
+
+
+def test_graphsage_samples_a_bipartite_graph_of_true_neighbours(monkeypatch):
+    monkeypatch.syspath_prepend(EXAMPLES)
+    from sage_cora import FANOUT, NeighbourSampler
+
+    pairs = {(0, 1), (1, 0), (1, 3), (3, 1), (3, 4), (4, 3)}  # node 2 is isolated
+    src, dst = np.array(sorted(pairs)).T
+    data = SimpleNamespace(src=src, dst=dst, labels=np.zeros(5))
+    nodes = np.array([4, 2, 0])
+    block, sources = NeighbourSampler(data, np.random.default_rng(0)).block(nodes)
+    assert sources.tolist() == [4, 2, 0, 1, 3]
+    assert (block.num_src, block.num_dst) == (5, 3)
+    assert block.in_degrees().tolist() == [FANOUT, 0, FANOUT]
+    u, v = block.edges()
+    assert set(zip(sources[u], nodes[v], strict=True)) == {(3, 4), (1, 0)}
 
 
 def test_cora_says_where_to_get_the_files(tmp_path):
