@@ -6,6 +6,7 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from . import _suite
+from ._graphs import EdgeList, GraphUnavailableError, load_graph
 
 
 def make_parser() -> argparse.ArgumentParser:
@@ -14,17 +15,13 @@ def make_parser() -> argparse.ArgumentParser:
         description="Times edgefold against the best form of PyTorch's sparse CSR, "
         "after checking every result against a float64 reference. Lists are "
         "comma-separated; with no flags, it runs the whole standard suite.",
+        epilog="`edgefold-bench attention` and `edgefold-bench attention-memory` measure "
+        "the fused attentions; each has its own --help.",
         allow_abbrev=False,  # a later flag must not change what a command means
     )
     parser.add_argument(
-        "--graphs",
-        type=_names_from((*_suite.GRAPHS, _suite.QUICK_GRAPH)),
-        metavar="LIST",
-        help=f"of {', '.join(_suite.GRAPHS)} (the default), and {_suite.QUICK_GRAPH}",
-    )
-    parser.add_argument(
         "--ops",
-        type=_names_from(_suite.OPS),
+        type=names_from(_suite.OPS),
         default=_suite.OPS,
         metavar="LIST",
         help=f"of {', '.join(_suite.OPS)} (default: all)",
@@ -38,16 +35,22 @@ def make_parser() -> argparse.ArgumentParser:
     )
     parser.add_argument(
         "--passes",
-        type=_names_from(_suite.PASSES),
+        type=names_from(_suite.PASSES),
         default=_suite.PASSES,
         metavar="LIST",
         help=f"of {', '.join(_suite.PASSES)} (default: both)",
     )
+    add_graph_flags(parser)
+    add_run_flags(parser)
+    return parser
+
+
+def add_graph_flags(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
-        "--threads",
-        type=_positive_integer,
-        metavar="N",
-        help="for every contender (default: as many as edgefold would use)",
+        "--graphs",
+        type=names_from((*_suite.GRAPHS, _suite.QUICK_GRAPH)),
+        metavar="LIST",
+        help=f"of {', '.join(_suite.GRAPHS)} (the default), and {_suite.QUICK_GRAPH}",
     )
     parser.add_argument(
         "--data",
@@ -58,20 +61,44 @@ def make_parser() -> argparse.ArgumentParser:
         "graphs/squirrel.csv.gz (default: $EDGEFOLD_DATA)",
     )
     parser.add_argument(
+        "--quick",
+        action="store_true",
+        help=f"take seconds: fewer rounds, and by default only {_suite.QUICK_GRAPH}",
+    )
+
+
+def add_run_flags(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--threads",
+        type=positive_integer,
+        metavar="N",
+        help="for every contender (default: as many as edgefold would use)",
+    )
+    parser.add_argument(
         "--json",
         type=_writable_file,
         metavar="PATH",
         help="also write the results, hardware and versions here",
     )
-    parser.add_argument(
-        "--quick",
-        action="store_true",
-        help=f"take seconds: fewer rounds, and by default only {_suite.QUICK_GRAPH}",
-    )
-    return parser
 
 
-def _names_from(known: Sequence[str]) -> Callable[[str], tuple[str, ...]]:
+def load_graphs(
+    parser: argparse.ArgumentParser, flags: argparse.Namespace
+) -> tuple[dict[str, EdgeList], dict[str, str]]:
+    """The chosen graphs, and why any of the default ones had to be left out."""
+    graphs, skipped = {}, {}
+    defaults = (_suite.QUICK_GRAPH,) if flags.quick else _suite.GRAPHS
+    for name in flags.graphs or defaults:
+        try:
+            graphs[name] = load_graph(name, flags.data)
+        except GraphUnavailableError as error:
+            if flags.graphs:
+                parser.error(f"graph {name}: {error}")
+            skipped[name] = str(error)
+    return graphs, skipped
+
+
+def names_from(known: Sequence[str]) -> Callable[[str], tuple[str, ...]]:
     def parse(text: str) -> tuple[str, ...]:
         names = tuple(dict.fromkeys(name.strip() for name in text.split(",")))
         for name in names:
@@ -85,10 +112,10 @@ def _names_from(known: Sequence[str]) -> Callable[[str], tuple[str, ...]]:
 
 
 def _widths(text: str) -> tuple[int, ...]:
-    return tuple(dict.fromkeys(map(_positive_integer, text.split(","))))
+    return tuple(dict.fromkeys(map(positive_integer, text.split(","))))
 
 
-def _positive_integer(text: str) -> int:
+def positive_integer(text: str) -> int:
     if not text.strip().isdecimal() or int(text) == 0:
         raise argparse.ArgumentTypeError(f"expected a positive integer; got {text!r}")
     return int(text)

@@ -51,7 +51,7 @@ class Expected:
                 )
 
 
-class _Neighbourhoods:
+class Neighbourhoods:
     """The edges at each node, grouped by degree so that they form rectangular blocks."""
 
     def __init__(self, node: Ids, neighbour: Ids, num_nodes: int) -> None:
@@ -87,8 +87,8 @@ class Reference:
 
     def __init__(self, edges: EdgeList, inputs: Inputs) -> None:
         self._inputs = inputs
-        self._incoming = _Neighbourhoods(edges.dst, edges.src, edges.num_nodes)
-        self._outgoing = _Neighbourhoods(edges.src, edges.dst, edges.num_nodes)
+        self._incoming = Neighbourhoods(edges.dst, edges.src, edges.num_nodes)
+        self._outgoing = Neighbourhoods(edges.src, edges.dst, edges.num_nodes)
 
     def expected(self, op: str, backward: bool) -> dict[str, Expected]:
         """The result and, with `backward`, the gradient of each operand in turn."""

@@ -43,7 +43,9 @@ def pilot(calls: Calls, first_seconds: Mapping[str, float]) -> list[str]:
     return list(best)
 
 
-def interleaved_medians(calls: Calls, seconds: float) -> tuple[dict[str, float], int]:
+def interleaved_medians(
+    calls: Calls, seconds: float, min_rounds: int = _MIN_ROUNDS, warm_up: bool = True
+) -> tuple[dict[str, float], int]:
     """Each call's median time, and the number of rounds, over about `seconds` in all.
 
     Every round runs each call once, so that a slow spell of the machine hits them all.
@@ -53,10 +55,11 @@ def interleaved_medians(calls: Calls, seconds: float) -> tuple[dict[str, float],
     order, rng = list(calls), random.Random(0)
     rounds = 0
     with _no_garbage_collection():
-        for call in calls.values():
-            call()  # warm-up
+        if warm_up:
+            for call in calls.values():
+                call()
         deadline = time.perf_counter() + seconds
-        while rounds < _MIN_ROUNDS or (
+        while rounds < min_rounds or (
             rounds < _MAX_ROUNDS and time.perf_counter() < deadline
         ):
             rng.shuffle(order)

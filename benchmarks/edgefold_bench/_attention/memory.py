@@ -1,0 +1,66 @@
+"""The peak memory that GATv2 adds, measured in a fresh process for each framework."""
+
+import importlib.metadata
+import importlib.util
+import os
+import subprocess
+import sys
+from typing import Any
+
+import edgefold as ef
+
+from .._environment import describe_machine
+from .suite import Shape
+
+FRAMEWORKS = ("torch", "jax")
+
+
+class ProbeError(Exception):
+    """The process that measures a framework failed."""
+
+
+def run(nodes: int, edges: int, shape: Shape, threads: int | None) -> dict[str, Any]:
+    if threads:
+        ef.set_num_threads(threads)
+    environment = describe_machine()
+    message_bytes = 4 * edges * shape.heads * shape.width
+    print(
+        f"GATv2, forward and backward, on {nodes:,} nodes and {edges:,} edges with "
+        f"{shape.heads} heads of {shape.width}, float32, threads: {ef.get_num_threads()}\n"
+        f"One array of messages would take {message_bytes / 1e6:,.1f} MB",
+        flush=True,
+    )
+    added, missing = {}, {}
+    for name in FRAMEWORKS:
+        if importlib.util.find_spec(name) is None:
+            missing[name] = f"{name} is not installed"
+            print(f"Not run: {missing[name]}", flush=True)
+            continue
+        environment["versions"][name] = importlib.metadata.version(name)
+        added[name] = _probe(name, nodes, edges, *shape, ef.get_num_threads())
+        print(f"{name}: adds {added[name] / 1e6:,.1f} MB to peak memory", flush=True)
+    return {
+        **environment,
+        "num_nodes": nodes,
+        "num_edges": edges,
+        **shape._asdict(),
+        "message_bytes": message_bytes,
+        "added_bytes": added,
+        "missing_frameworks": missing,
+    }
+
+
+def _probe(framework: str, *sizes: int) -> int:
+    module = f"{__package__}.memory_probe"
+    done = subprocess.run(
+        [sys.executable, "-m", module, framework, *map(str, sizes)],
+        env=os.environ | {"JAX_PLATFORMS": "cpu"},
+        capture_output=True,
+        text=True,
+        check=False,
+    )
+    if done.returncode != 0:
+        raise ProbeError(
+            f"measuring {framework} ended with status {done.returncode}\n{done.stderr}"
+        )
+    return int(done.stdout.split()[-1])

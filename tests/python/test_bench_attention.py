@@ -1,0 +1,171 @@
+"""edgefold-bench attention on a tiny graph, with stand-ins for its peers."""
+
+import json
+import statistics
+
+import numpy as np
+import pytest
+
+import edgefold as ef
+from edgefold_bench import _graphs, _timing
+from edgefold_bench._cli import main
+
+torch = pytest.importorskip("torch")
+
+from edgefold_bench._attention import contenders, measure, system
+from edgefold_bench._attention.report import PeerTimes
+
+ONE_CELL = ["--kinds", "gat", "--shapes", "2x3"]
+
+
+class StandIn(contenders.Edgefold):
+    def forms(self, problem):
+        return {"right": self.call(problem)}
+
+    def floats_per_edge(self, problem):
+        return 1
+
+
+@pytest.fixture(autouse=True)
+def isolated(monkeypatch):
+    monkeypatch.delenv("EDGEFOLD_DATA", raising=False)
+    monkeypatch.setitem(_graphs._POWER_LAW_SIZES, "powerlaw-small", (60, 300))
+    threads = torch.get_num_threads()
+    yield
+    torch.set_num_threads(threads)
+
+
+@pytest.fixture
+def run(monkeypatch, tmp_path):
+    def run(*flags, **peers):
+        if peers:
+            monkeypatch.setattr(contenders, "find_peers", lambda: (peers, {}))
+        path = tmp_path / "results.json"
+        assert main(["attention", "--quick", *flags, "--json", str(path)]) == 0
+        return json.loads(path.read_text())
+
+    return run
+
+
+def test_every_cell_is_rated_against_the_faster_peer(run, capsys):
+    report = run(dgl=StandIn, pyg=StandIn)
+    assert (report["benchmark"], report["format_version"]) == ("attention", 1)
+    cells = report["cells"]
+    assert [(c["kind"], c["heads"], c["width"]) for c in cells] == [
+        (kind, *shape)
+        for kind in ("dot", "gat", "gatv2")
+        for shape in ((8, 8), (4, 32))
+    ]
+    for cell in cells:
+        faster = min(cell["peers"][name]["seconds"] for name in ("dgl", "pyg"))
+        assert cell["ratio"] == faster / cell["edgefold"]["seconds"]
+        assert cell["rounds"] >= 3
+    ratios = [cell["ratio"] for cell in cells]
+    mean = report["geometric_means"]["overall"]
+    assert mean == pytest.approx(statistics.geometric_mean(ratios))
+    assert report["worst_cell"]["ratio"] == min(ratios)
+    assert f"6 of 6 cells: {mean:.2f}x" in capsys.readouterr().out
+
+
+def _spoil_gradient(out):
+    out.register_hook(lambda grad: grad * 1.001)
+    return out
+
+
+def _add_to_last(out, value):
+    change = torch.zeros_like(out)
+    change[-1, -1, -1] = value
+    return out + change
+
+
+@pytest.mark.parametrize(
+    ("spoil", "message"),
+    [
+        (lambda out: _add_to_last(out, 0.001), "result[59, 1, 2]"),
+        (lambda out: _add_to_last(out, torch.nan), "is nan"),
+        (lambda out: out.double(), "float64"),
+        (_spoil_gradient, "grad_src_score["),
+    ],
+    ids=["one element", "nan", "type", "gradient"],
+)
+def test_a_wrong_result_stops_the_run_before_timing(
+    monkeypatch, tmp_path, capsys, spoil, message
+):
+    right = ef.gat_attention
+    monkeypatch.setattr(ef, "gat_attention", lambda *args: spoil(right(*args)))
+    monkeypatch.setattr(_timing, "_seconds", lambda call: pytest.fail("it was timed"))
+    path = tmp_path / "results.json"
+    assert main(["attention", "--quick", *ONE_CELL, "--json", str(path)]) == 1
+    error = capsys.readouterr().err
+    assert "edgefold is wrong on powerlaw-small gat 2x3" in error
+    assert message in error
+    assert not path.exists()
+
+
+def test_a_wrong_form_of_a_peer_is_named_and_the_next_is_timed(run, capsys):
+    class Cheat(StandIn):
+        def forms(self, problem):
+            outputs = (problem.upstream, *problem.operands.values())
+            return {"shortcut": lambda: outputs} | super().forms(problem)
+
+    peer = run(*ONE_CELL, dgl=Cheat)["cells"][0]["peers"]["dgl"]
+    assert list(peer["failed_forms"]) == ["shortcut"]
+    assert list(peer["seconds_by_form"]) == ["right"]
+    assert "Not timed: dgl as shortcut" in capsys.readouterr().out
+
+
+def test_a_peer_that_would_not_fit_is_named_and_never_called(run, capsys):
+    class Hungry(StandIn):
+        def forms(self, problem):
+            pytest.fail("it was called")
+
+        def floats_per_edge(self, problem):
+            return system.available_memory()
+
+    (cell,) = run(*ONE_CELL, dgl=StandIn, pyg=Hungry)["cells"]
+    assert cell["peers"]["pyg"]["seconds"] is None
+    assert (
+        cell["ratio"] == cell["peers"]["dgl"]["seconds"] / cell["edgefold"]["seconds"]
+    )
+    assert "Not run: pyg on powerlaw-small gat 2x3: it needs" in capsys.readouterr().out
+
+
+def test_an_absent_peer_is_named(run, monkeypatch, capsys):
+    monkeypatch.setattr(contenders, "PACKAGES", {"dgl": "absent_package"})
+    report = run(*ONE_CELL)
+    assert report["missing_peers"] == {"dgl": "absent_package is not installed"}
+    assert report["cells"][0]["ratio"] is report["geometric_means"] is None
+    assert "Not run: dgl" in capsys.readouterr().out
+
+
+@pytest.mark.parametrize(
+    ("whole", "sample", "beaten"), [(4, 0.2, True), (2.5, 0.2, False), (4, 0.05, False)]
+)
+def test_a_peer_is_dropped_only_if_both_graphs_agree(whole, sample, beaten):
+    other = PeerTimes({"form": 2}, sample_seconds_by_form={"form": 0.1})
+    peer = PeerTimes({"form": whole}, sample_seconds_by_form={"form": sample})
+    assert measure.is_beaten(peer, by=other) == beaten
+
+
+def test_the_sample_keeps_the_degrees_and_the_order():
+    edges = _graphs.power_law_graph(200, 2000)
+    sample = measure.first_edges(edges, 500)
+    assert np.array_equal(sample.dst, edges.dst[:500])
+    assert sample.src.max() < sample.num_nodes < 200
+    assert (np.diff(sample.dst * 200 + sample.src) >= 0).all()
+
+
+@pytest.mark.parametrize(
+    ("flags", "message"),
+    [
+        (["attention", "--kinds", "gcn"], "gatv2; got 'gcn'"),
+        (["attention", "--shapes", "8x8,64"], "HEADSxWIDTH, as 8x8; got '64'"),
+        (["attention", "--graphs", "pubmed"], "--data or $EDGEFOLD_DATA"),
+        (["attention-memory", "--shape", "0x8"], "positive integer; got '0'"),
+    ],
+)
+def test_bad_flags_are_refused(capsys, flags, message):
+    with pytest.raises(SystemExit) as stop:
+        main(flags)
+    assert stop.value.code == 2
+    assert message in capsys.readouterr().err
