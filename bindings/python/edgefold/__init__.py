@@ -1,6 +1,6 @@
 """Fused graph message-passing kernels for any array framework."""
 
-from . import _import_hook
+from . import _import_hook, ops
 from ._array import Array, asarray, empty
 from ._array import load_array as _load_array  # noqa: F401 (pickles name it)
 from ._attention import dot_attention, gat_attention, gatv2_attention
@@ -29,6 +29,7 @@ __all__ = [
     "gat_attention",
     "gatv2_attention",
     "get_num_threads",
+    "ops",
     "register_backend",
     "set_num_threads",
     "synchronize",

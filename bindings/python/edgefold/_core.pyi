@@ -1,5 +1,5 @@
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, TypeAlias
 
 from ._kernel_call import KernelCall
 
@@ -42,6 +42,7 @@ class Graph:
     def find_by_image(image: object, sizes: Sequence[int], /) -> Graph: ...
     @staticmethod
     def adopt_image(image: object, sizes: Sequence[int], /) -> Graph: ...
+    def edge_subgraph(self, eids: object, /) -> Graph: ...
     def image(self) -> Array: ...
     def sizes(self) -> tuple[int, ...]: ...
     def edges(self) -> tuple[Array, Array]: ...
@@ -99,6 +100,13 @@ class ReduceFunction(Function):
     def copy(
         reducer: str, target: str, features: Sequence[int], dtype: str, /
     ) -> ReduceFunction: ...
+    @staticmethod
+    def aligned(
+        reducer: str,
+        op: str,
+        operands: Sequence[tuple[str, str, Sequence[int], str]],
+        /,
+    ) -> ReduceFunction: ...
     def relabelled(self, has_out_map: bool, /) -> ReduceFunction: ...
     def with_maps(
         self,
@@ -110,7 +118,7 @@ class ReduceFunction(Function):
         /,
     ) -> tuple[ReduceFunction, Graph]: ...
 
-_Description = tuple[str, Sequence[int], str]
+_Description: TypeAlias = tuple[str, Sequence[int], str]
 
 def softmax(logits: _Description, /) -> Function: ...
 def attention(

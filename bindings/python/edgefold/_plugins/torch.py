@@ -47,7 +47,9 @@ class TorchBackend(CompilingBackend):
         try:
             return _to_capsule(array.clone() if _is_lazy(array) else array)
         except RuntimeError:
-            if torch._C._functorch.is_legacy_batchedtensor(array):
+            if not array.is_floating_point():
+                return _export_wrapped_ids(array)
+            if "Batched" in str(torch._C._dispatch_keys(array)):
                 raise NotImplementedError(
                     "PyTorch's old vmap, behind vectorize=True and is_grads_batched=True, "
                     "has no rules for extensions; use torch.func"
@@ -101,7 +103,8 @@ class TorchBackend(CompilingBackend):
 
     def as_array(self, values: Any) -> Tensor:
         if isinstance(values, torch.SymInt):
-            return torch.full((), values, dtype=torch.int64, device="cpu")
+            symbol: Any = values
+            return torch.full((), symbol, dtype=torch.int64, device="cpu")
         return torch.as_tensor(values, device="cpu")
 
     def index_type(self) -> str:
@@ -122,6 +125,19 @@ class TorchBackend(CompilingBackend):
 # Whatever watches PyTorch's operators, as its compilers do, would miss a DLPack call.
 _modes = torch._C._len_torch_dispatch_stack
 _jit_trace = torch._C._is_tracing
+
+
+def _export_wrapped_ids(ids: Tensor) -> object:
+    """torch.func wraps every tensor, even ids, which have no derivative."""
+    while torch._C._functorch.is_gradtrackingtensor(ids):
+        ids = torch._C._functorch.get_unwrapped(ids)
+    if torch._C._functorch.is_batchedtensor(ids):
+        raise NotImplementedError(
+            "torch.vmap cannot map over ids or segment lengths; pass them with "
+            "in_dims=None, or loop over the samples"
+        ) from None
+    with torch._C._DisableFuncTorch():  # PyTorch 2.3 exports a view, wrapped again.
+        return _to_capsule(ids)
 
 
 def _is_lazy(tensor: Tensor) -> bool:
