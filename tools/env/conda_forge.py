@@ -54,6 +54,9 @@ def main() -> None:
         asyncio.run(install(args.lock, args.prefix))
     else:
         asyncio.run(write_locks(args.specs))
+    # Rattler's threads can abort the interpreter while it shuts down, so it does not.
+    sys.stdout.flush()
+    os._exit(0)
 
 
 if __name__ == "__main__":
