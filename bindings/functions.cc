@@ -225,6 +225,16 @@ void BindFunctions(py::module_& module) {
           "outputs", [](const Function& self) { return Copy(self.outputs()); })
       .def_property_readonly("num_results", &Function::num_results)
       .def("__repr__", &Function::Signature)
+      .def("__hash__",
+           [](const Function& self) {
+             return py::hash(py::str(self.Signature()));
+           })
+      .def(
+          "__eq__",
+          [](const Function& self, const Function& other) {
+            return self.Signature() == other.Signature();
+          },
+          py::is_operator())
       .def(
           "publish",
           [](const Function& self) { return Publish(self.shared_from_this()); })

@@ -34,6 +34,12 @@ class DotLanes {
         width_(message.width),
         new_lanes_(hn::Not(hn::FirstN(Tag<T>(), -width_ & (kLanes<T> - 1)))) {}
 
+  // Whether it is u_dot_v over few vectors, where the cursors' tests would cost
+  // as much as the arithmetic.
+  HWY_INLINE bool IsShortAndUsual() const {
+    return kSize <= 2 && x_.narrow() && y_.narrow() && !y_.far();
+  }
+
   HWY_INLINE Vector<T> operator()(int64_t position) const {
     const int64_t bytes =
         kSize < kAnySize ? Tile<T, kSize>::kBytes : width_ * sizeof(T);
@@ -83,6 +89,8 @@ class GeneralLanes {
  public:
   HWY_INLINE GeneralLanes(const Message& message, int64_t run)
       : message_(message), run_(run) {}
+
+  HWY_INLINE bool IsShortAndUsual() const { return false; }
 
   HWY_INLINE Vector<T> operator()(int64_t position) const {
     const int64_t width = message_.width;
@@ -158,7 +166,13 @@ HWY_NOINLINE void DotRun(const Message& message, int64_t begin, int64_t end,
   Fill(batch, hn::Zero(Tag<T>()));
   for (; begin < end; begin += kLanes<T>) {
     const int64_t count = std::min(kLanes<T>, end - begin);
-    for (int64_t i = 0; i < count; ++i) batch[i] = lanes(begin + i);
+    if (count == kLanes<T> && lanes.IsShortAndUsual()) {
+      // The same, but unrolled, and compiled with those tests settled.
+      EDGEFOLD_UNROLL
+      for (int64_t i = 0; i < kLanes<T>; ++i) batch[i] = lanes(begin + i);
+    } else {
+      for (int64_t i = 0; i < count; ++i) batch[i] = lanes(begin + i);
+    }
     const Vector<T> sums = SumEach<T, kLanes<T>>(batch);
     if (sizeof(T) == 2 && sink.wide) {
       Scatter<T, Wide<T>>(sums, begin, count, sink, run);

@@ -59,10 +59,16 @@ Message PlanMessage(std::vector<Term> terms, const Shape& out,
       terms[i].splat = axes.back().strides[i] == 0;
     }
   }
-  // A product has its vector first, whichever side the caller put it on.
-  if (terms.size() > 1 && terms[0].splat && IsProduct(terms)) {
+  const auto swap_first_two = [&] {
     std::swap(terms[0], terms[1]);
     for (FeatureAxis& axis : axes) std::swap(axis.strides[0], axis.strides[1]);
+  };
+  // A product has its vector first, whichever side the caller put it on.
+  if (terms.size() > 1 && terms[0].splat && IsProduct(terms)) swap_first_two();
+  // Of a product of two, the one that is prefetched goes first.
+  if (terms.size() == 2 && IsProduct(terms) && !terms[0].far && terms[1].far &&
+      !terms[1].splat) {
+    swap_first_two();
   }
   const bool per_head = flatten_heads && IsPerHead(terms, axes);
   if (per_head) {

@@ -43,6 +43,8 @@ class Cursor {
   HWY_INLINE Vector<T> SplatAt(int64_t position) const {
     return Splat<T>(At(position), wide_);
   }
+  HWY_INLINE bool narrow() const { return rows_.narrow != nullptr; }
+  HWY_INLINE bool far() const { return far_; }
   HWY_INLINE bool wide() const { return wide_; }
 
   // Asks for `bytes` of a later edge's row, about as far ahead as memory can
@@ -135,7 +137,9 @@ class ProductMessage {
     x_.Form(position, x);
     EDGEFOLD_UNROLL
     for (int v = 0; v < Tile::kVectors; ++v) {
-      sum[v] = hn::MulAdd(x[v], factors[v], sum[v]);
+      // A lone sum waits on each step, and an addition is the shorter step.
+      sum[v] = Tile::kVectors == 1 ? hn::Add(hn::Mul(x[v], factors[v]), sum[v])
+                                   : hn::MulAdd(x[v], factors[v], sum[v]);
     }
   }
 

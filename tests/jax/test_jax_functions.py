@@ -72,3 +72,41 @@ def test_types():
     assert [g.dtype for g in gradients] == [jnp.bfloat16, jnp.float32]
     with raises(TypeError, "int32"):
         Cube()(jnp.arange(3))
+
+
+@pytest.mark.parametrize("outer", [jacfwd, jacrev])
+@pytest.mark.parametrize("inner", [jacfwd, jacrev])
+def test_a_constant_inputs_gradient_may_be_nan(outer, inner):
+    class Power(ef.Function):
+        def forward(self, x, y):
+            return x**y
+
+        def backward(self, inputs, output, grad):
+            x, y = inputs
+            return grad * y * x ** (y - 1), grad * output * jnp.log(x)
+
+    def square(x):
+        return Power()(x, jnp.array(2.0))
+
+    assert inner(square)(jnp.array(-3.0)) == -6
+    assert outer(inner(lambda x: square(x) ** 2))(jnp.array(-3.0)) == 108
+
+
+@pytest.mark.parametrize(
+    "transform",
+    [
+        lambda f: grad(jit(f)),
+        lambda f: jit(jacfwd(f)),
+        lambda f: jit(grad(jax.checkpoint(f))),
+        lambda f: jit(jacrev(jit(f))),
+    ],
+)
+def test_traced_attributes_outlive_their_trace(transform):
+    graph = graphs.small().graph
+    gradient = transform(lambda x, graph: Spread(graph)(x).sum())
+    assert_equal(gradient(jnp.ones(9), graph), graph.out_degrees())
+
+
+def test_a_mapped_attribute():
+    mapped = vmap(lambda x, scale: Reversal(scale)(x, x))
+    assert_equal(grad(lambda x: mapped(x, jnp.array(B)).sum())(jnp.array(A)), -B)

@@ -6,6 +6,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 import pytest
+import torch
 from jax import grad, jit, vmap
 
 import edgefold as ef
@@ -233,3 +234,52 @@ print(sizes[1] - sizes[0])
 def test_flat_memory_and_a_clean_exit():
     # Keeping any one graph or result from each call would add 90 MB or more.
     assert int(run_python(FLAT_MEMORY)) < 16 << 20
+
+
+def test_eager_calls_compile_nothing_new(caplog):
+    x = jnp.ones((2, 5, 1, 2))
+    first = ef.Graph.from_edges([0], [1], 5)
+    mapped, sample = vmap(lambda x: ef.dot_attention(first, x, x, x)), x[0]
+    mapped(x)
+    with jax.log_compiles():
+        mapped(x)
+        for count in (2, 300):
+            graph = ef.Graph.from_edges([0] * count, [1] * count, 5)
+            ef.copy_reduce("sum", graph, "src", sample), graph.edges(like=x)
+        assert "Compiling" not in caplog.text
+        jit(lambda x: x + 1)(x)
+    assert "Compiling" in caplog.text
+
+
+def test_a_graph_from_torch_compile():
+    edges = batch(5)
+    build = torch.compile(
+        lambda s, d: ef.Graph.from_edges(s, d, (9, 7)), backend="eager"
+    )
+    graph = build(torch.tensor(edges.src), torch.tensor(edges.dst))
+    check(jit(step)(graph, X), edges)
+
+
+TWO_DEVICES = """
+import jax, jax.numpy as jnp, edgefold as ef
+from jax.sharding import PartitionSpec as P
+
+jax.config.update("jax_num_cpu_devices", 2)
+graph, mesh = ef.Graph.from_edges([0], [0], 1), jax.sharding.Mesh(jax.devices(), "i")
+far = jax.device_put(jnp.ones(1), jax.devices()[1])
+print(ef.ops.copy_u_sum(graph, far).devices() == far.devices())
+
+def loss(x, w):
+    return jax.lax.psum(ef.ops.u_mul_e_sum(graph, x, w).sum(), "i")
+
+for check in (False, True):
+    f = jax.shard_map(loss, mesh=mesh, in_specs=(P("i"), P()), out_specs=P(), check_vma=check)
+    try:
+        print(jax.jit(jax.grad(f, 1))(jnp.array([1.0, 10.0]), jnp.ones(1)))
+    except NotImplementedError as error:
+        print("check_vma" in str(error))
+"""
+
+
+def test_several_devices():
+    assert run_python(TWO_DEVICES).split() == ["True", "[11.]", "True"]

@@ -200,3 +200,13 @@ print("alive")
 
 def test_the_interpreter_exits_cleanly_with_views_alive():
     assert run_python(ALIVE_AT_EXIT) == "alive\n"
+
+
+def test_conversion_to_numbers_and_masked_ufuncs():
+    assert int(ef.asarray(np.array(55, "uint8"))) == 55
+    a = ef.asarray(matrix())
+    assert float(np.sum(a)) == complex(np.sum(a)) == 66
+    assert np.add(a, a, where=a > 10, out=a) is a
+    assert float(np.sum(a)) == 77
+    with pytest.raises(TypeError):
+        ef.Array.__new__(ef.Array)

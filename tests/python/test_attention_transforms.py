@@ -87,3 +87,9 @@ def test_seeds_under_compile():
     for seed in [*range(3, 20), torch.tensor(3)]:  # More than the limit on recompiling.
         assert compiled(seed).equal(problem(*inputs, seed=seed))
     assert not compiled(None).equal(compiled(None))
+
+
+def test_vmap_over_no_samples(problem):
+    src, *rest = problem.tensors()
+    out = vmap(lambda x: problem(x, *rest))(src.new_empty(0, *src.shape))
+    assert out.shape == (0, *problem.upstream.shape)

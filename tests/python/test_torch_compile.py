@@ -202,3 +202,33 @@ def test_double_backward_raises():
     with pytest.raises(RuntimeError, match="double backward|does not require grad"):
         (dw,) = torch.autograd.grad(out.sum(), w, create_graph=True)
         dw.sum().backward()
+
+
+def test_inference_mode_and_then_training():
+    function = compiled(lambda graph, x: ef.copy_reduce("sum", graph, "src", x))
+    with torch.inference_mode():
+        graph = ef.Graph.from_edges([0, 0], [1, 1], 2)
+        assert function(graph, torch.ones(2)).tolist() == [0, 2]
+    x = torch.ones(2, requires_grad=True)
+    assert torch.autograd.grad(function(graph, x).sum(), x)[0].tolist() == [2, 0]
+
+
+def test_torch_func_inside():
+    graph = graphs.small().graph
+    loss = torch.func.grad(
+        lambda x: ef.copy_reduce("max", graph, "src", x).square().sum()
+    )
+    x = torch.randn(4, 9)
+    for function, argument in ((loss, x[0]), (torch.vmap(loss), x)):
+        assert_close(compiled(function)(argument), function(argument))
+
+
+def test_a_users_rule_is_not_ignored_under_torch_func():
+    function = torch.func.grad(lambda x: Reversal(2.0)(x, x).sum())
+    assert torch.compile(function, backend="aot_eager")(torch.ones(2)).tolist() == [
+        -2,
+        -2,
+    ]
+    torch._dynamo.reset()
+    with pytest.raises(torch._dynamo.exc.Unsupported):
+        compiled(function)(torch.ones(2))

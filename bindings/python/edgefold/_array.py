@@ -4,7 +4,7 @@ import contextlib
 import math
 import pickle
 from collections.abc import Sequence
-from typing import Any, SupportsIndex
+from typing import Any, Self, SupportsIndex
 
 import numpy as np
 from numpy.lib.mixins import NDArrayOperatorsMixin
@@ -32,6 +32,9 @@ class Array(_core.Array, NDArrayOperatorsMixin):
 
     __module__ = "edgefold"
     _descriptor: _sharing.Descriptor | None = None
+
+    def __new__(cls, exported: object) -> Self:  # So that none is left uninitialised.
+        return super().__new__(cls)
 
     @property
     def ndim(self) -> int:
@@ -64,6 +67,16 @@ class Array(_core.Array, NDArrayOperatorsMixin):
     def __bool__(self) -> bool:
         return bool(np.asarray(self))
 
+    # Without these, Python would parse the buffer as text.
+    def __int__(self) -> int:
+        return int(np.asarray(self))
+
+    def __float__(self) -> float:
+        return float(np.asarray(self))
+
+    def __complex__(self) -> complex:
+        return complex(np.asarray(self))
+
     def __repr__(self) -> str:
         return f"Array(shape={self.shape}, dtype={self._dtype}, device={self.device!r})"
 
@@ -76,6 +89,7 @@ class Array(_core.Array, NDArrayOperatorsMixin):
     def __array_ufunc__(
         self, ufunc: Any, method: str, *args: Any, **kwargs: Any
     ) -> Any:
+        kwargs = dict(zip(kwargs, _as_numpy([*kwargs.values()])))
         given = kwargs.get("out")
         if given is not None:
             kwargs["out"] = _as_numpy(given)

@@ -16,6 +16,20 @@ def is_tracing() -> bool:
     return torch is not None and bool(torch.compiler.is_dynamo_compiling())
 
 
+def as_tensor(array: Any) -> Any:
+    """A graph needs this before Dynamo looks, which cannot run it.
+
+    Dynamo takes a NumPy array too, but not in inference mode or under torch.func.
+    """
+    torch = sys.modules.get("torch")
+    if torch is None:
+        return None
+    if not torch.is_inference_mode_enabled():
+        return torch._C._from_dlpack(array._legacy_capsule())
+    with torch.inference_mode(False):  # Or training could not save it.
+        return as_tensor(array)
+
+
 def opaque(function: Callable[_P, _R]) -> Callable[_P, _R]:
     """For a function from graphs, arrays and constants to graphs and arrays."""
     name = f"{function.__module__}.{function.__qualname__}"

@@ -43,6 +43,7 @@ class Graph:
     _image: Any
     _native: _core.Graph | None = None
     _leaf: Any = None  # The image as JAX last had it.
+    _tensor: Any = None  # The image for Dynamo, if PyTorch had been imported.
     _shared: Array | None = None  # The image, if it is in shared memory.
 
     def __init__(self, *args: object, _empty: bool = False, **kwargs: object) -> None:
@@ -61,12 +62,17 @@ class Graph:
     @staticmethod
     def _from_image(image: Any, sizes: Sizes) -> "Graph":
         graph = Graph(_empty=True)
-        graph._image, graph._leaf, graph._sizes = image, image, sizes
+        graph._image, graph._sizes = image, sizes
         return graph
 
     def _become(self, native: _core.Graph) -> None:
-        self._sizes, self._image = native.sizes(), numpy_backend.adopt(native.image())
+        image = native.image()
+        self._sizes, self._image = native.sizes(), numpy_backend.adopt(image)
+        self._tensor = _dynamo.as_tensor(image)
         self._native = native
+
+    def _compiled_image(self) -> Any:
+        return self._image if self._tensor is None else self._tensor
 
     def _concrete(self) -> _core.Graph:
         if self._native is not None:
@@ -179,7 +185,7 @@ class Graph:
         if self._native is None or _dynamo.is_tracing():
             old = self._sizes
             sizes = (old[DST], old[SRC], old[EDGE], old[LABEL], 1 - old[REVERSED])
-            return Graph._from_image(self._image, sizes)
+            return Graph._from_image(self._compiled_image(), sizes)
         graph = Graph._wrap(self._native.reverse())
         graph._leaf, graph._shared = self._leaf, self._shared
         return graph

@@ -9,8 +9,10 @@ import numpy as np
 
 from .. import _core
 from .._backend import Call, CompilingBackend, Layout
+from .._function import UserCall
 from .._kernel_call import KernelCall
 from . import jax_functions, jax_kernels
+from .jax_pytree import to_device
 
 _OLDEST = (0, 9)  # Whose FFI headers a wheel is built with.
 if jax.__version_info__ < _OLDEST:
@@ -37,6 +39,7 @@ class JaxBackend(CompilingBackend):
     def apply(self, call: Call, inputs: Sequence[Any]) -> Sequence[Any]:
         if isinstance(call, KernelCall):
             return jax_kernels.bind(call, inputs)[: call.num_results]
+        assert isinstance(call, UserCall)
         return [jax_functions.apply(call, inputs)]
 
     def as_result(self, value: Any) -> Any:
@@ -55,15 +58,16 @@ class JaxBackend(CompilingBackend):
         return isinstance(array, jax.core.Tracer)
 
     def as_array(self, values: Any) -> Any:
-        if not isinstance(values, jax.Array):
-            values = np.asarray(values)
-            narrowed = values.astype(jax.dtypes.canonicalize_dtype(values.dtype))
-            if (narrowed != values).any():
-                raise ValueError(
-                    f"ids must fit in {narrowed.dtype} unless jax_enable_x64 is set, but "
-                    f"one is {values[narrowed != values][0]}"
-                )
-        return jnp.asarray(values)
+        if isinstance(values, jax.Array):
+            return values
+        values = np.asarray(values)
+        narrowed = values.astype(jax.dtypes.canonicalize_dtype(values.dtype))
+        if (narrowed != values).any():
+            raise ValueError(
+                f"ids must fit in {narrowed.dtype} unless jax_enable_x64 is set, but "
+                f"one is {values[narrowed != values][0]}"
+            )
+        return to_device(narrowed)
 
     def index_type(self) -> str:
         return str(jax.dtypes.canonicalize_dtype(np.int64).name)

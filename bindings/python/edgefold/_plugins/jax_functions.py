@@ -5,83 +5,110 @@ transpose is `backward`: reverse mode runs exactly what the user wrote, and forw
 mode transposes it.
 """
 
+import copy
 import functools
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import jax
 import jax.numpy as jnp
+from jax.custom_derivatives import SymbolicZero
 from jax.extend.core import Primitive
 from jax.interpreters import ad, batching, mlir
 
-from .._backend import Call
+from .._function import UserCall
 
-# Its operands are n inputs, the output, and n tangents. `pull(primals, gradient)`
-# gives the n gradients.
+# Its operands are `count` primals, the last of them the output, and then tangents.
+# `pull(primals, gradient)` gives a gradient for each tangent.
 _pushforward = Primitive("edgefold_pushforward")
 
 
-def apply(call: Call, inputs: Sequence[Any]) -> Any:
-    def pull(primals: Sequence[Any], gradient: Any) -> list[Any]:
-        primals = [*map(jnp.asarray, primals)]
-        wanted = [True] * (len(primals) - 1)
-        shares = call.backward(primals, [jnp.asarray(gradient)], wanted)
-        return [jnp.zeros_like(x) if s is None else s for s, x in zip(shares, primals)]
+def apply(call: UserCall, inputs: Sequence[Any]) -> Any:
+    held, rebuild = _split_off_tracers(call)
+    first = len(held)
 
     @jax.custom_jvp
     def function(*xs: Any) -> Any:
-        return call.evaluate([*map(jnp.asarray, xs)])[0]
+        return rebuild(xs[:first]).evaluate([*map(jnp.asarray, xs[first:])])[0]
 
-    @function.defjvp
-    def _(xs: Any, tangents: Any) -> tuple[Any, Any]:
+    def jvp(xs: Any, tangents: Any) -> tuple[Any, Any]:
+        # A zero tangent is left out, as its input's gradient may well be NaN.
+        wanted = [not isinstance(t, SymbolicZero) for t in tangents[first:]]
+
+        def pull(primals: Sequence[Any], gradient: Any) -> list[Any]:
+            own = [*map(jnp.asarray, primals[first:])]
+            shares = rebuild(primals[:first]).backward(
+                own, [jnp.asarray(gradient)], wanted
+            )
+            kept = [(s, x) for s, x, keep in zip(shares, own, wanted) if keep]
+            return [jnp.zeros_like(x) if share is None else share for share, x in kept]
+
         y = function(*xs)
-        return y, _pushforward.bind(*xs, y, *tangents, pull=pull)
+        moving = [t for t, keep in zip(tangents[first:], wanted) if keep]
+        return y, _pushforward.bind(*xs, y, *moving, pull=pull, count=len(xs) + 1)
 
-    return function(*inputs)
-
-
-def _split(operands: Sequence[Any]) -> tuple[list[Any], list[Any]]:
-    primals = len(operands) // 2 + 1
-    return [*operands[:primals]], [*operands[primals:]]
+    function.defjvp(jvp, symbolic_zeros=True)
+    return function(*map(jax.lax.stop_gradient, held), *inputs)
 
 
-def _push(*operands: Any, pull: Any) -> Any:
-    primals, tangents = _split(operands)
+def _split_off_tracers(
+    call: UserCall,
+) -> tuple[list[Any], Callable[[Sequence[Any]], UserCall]]:
+    """The Function's traced attributes, such as a graph, and a way to put others in.
+
+    The rules may run after their trace has ended, so they must be operands.
+    """
+    leaves, structure = jax.tree.flatten(vars(call.function))
+    places = [i for i, leaf in enumerate(leaves) if isinstance(leaf, jax.core.Tracer)]
+
+    def rebuild(values: Sequence[Any]) -> UserCall:
+        if not places:
+            return call
+        replaced = dict(zip(places, values, strict=True))
+        merged = [replaced.get(i, leaf) for i, leaf in enumerate(leaves)]
+        function = copy.copy(call.function)
+        vars(function).update(structure.unflatten(merged))
+        return UserCall(call.backend, function)
+
+    return [leaves[i] for i in places], rebuild
+
+
+def _push(*operands: Any, pull: Any, count: int) -> Any:
+    primals = operands[:count]
     _, push = jax.vjp(functools.partial(pull, primals), jnp.zeros_like(primals[-1]))
-    return push(tangents)[0]
+    return push([*operands[count:]])[0]
 
 
-def _shape(*operands: Any, pull: Any) -> Any:
-    return _split(operands)[0][-1]
+def _jvp(operands: Any, tangents: Any, **params: Any) -> Any:
+    moving = {i: t for i, t in enumerate(tangents) if not isinstance(t, ad.Zero)}
+
+    def push(changed: dict[int, Any]) -> Any:
+        return _push(*[changed.get(i, x) for i, x in enumerate(operands)], **params)
+
+    return jax.jvp(push, ({i: operands[i] for i in moving},), (moving,))
 
 
-def _jvp(operands: Any, tangents: Any, *, pull: Any) -> Any:
-    dense = tuple(map(ad.instantiate_zeros, tangents))
-    return jax.jvp(functools.partial(_push, pull=pull), tuple(operands), dense)
+def _transpose(gradient: Any, *operands: Any, pull: Any, count: int) -> list[Any]:
+    shares = pull(operands[:count], ad.instantiate_zeros(gradient))
+    linear = map(ad.is_undefined_primal, operands[count:])
+    return [None] * count + [s if keep else None for s, keep in zip(shares, linear)]
 
 
-def _transpose(gradient: Any, *operands: Any, pull: Any) -> list[Any]:
-    primals, tangents = _split(operands)
-    shares = pull(primals, ad.instantiate_zeros(gradient))
-    linear = map(ad.is_undefined_primal, tangents)
-    return [None] * len(primals) + [
-        s if keep else None for s, keep in zip(shares, linear)
-    ]
-
-
-def _vmap(operands: Any, dims: Any, *, pull: Any) -> tuple[Any, int]:
+def _vmap(operands: Any, dims: Any, *, pull: Any, count: int) -> tuple[Any, int]:
     size = next(x.shape[dim] for x, dim in zip(operands, dims) if dim is not None)
+    inputs = count - 1  # These keep their axes. The output's and the tangents' lead.
     leading = [
         jnp.broadcast_to(x, (size, *jnp.shape(x)))
-        if dim is None
-        else jnp.moveaxis(x, dim, 0)
-        for x, dim in zip(operands, dims)
+        if d is None
+        else jnp.moveaxis(x, d, 0)
+        for x, d in zip(operands[inputs:], dims[inputs:])
     ]
-    return _pushforward.bind(*leading, pull=jax.vmap(pull)), 0
+    mapped = jax.vmap(pull, ((*dims[:inputs], 0), 0))
+    return _pushforward.bind(*operands[:inputs], *leading, pull=mapped, count=count), 0
 
 
 _pushforward.def_impl(_push)
-_pushforward.def_abstract_eval(_shape)
+_pushforward.def_abstract_eval(lambda *operands, pull, count: operands[count - 1])
 mlir.register_lowering(_pushforward, mlir.lower_fun(_push, multiple_results=False))
 ad.primitive_jvps[_pushforward] = _jvp
 ad.primitive_transposes[_pushforward] = _transpose

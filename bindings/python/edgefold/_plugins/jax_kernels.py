@@ -1,5 +1,6 @@
 """The one JAX primitive that runs every Function. Its rules are the Function's own."""
 
+import functools
 from collections.abc import Sequence
 from typing import Any
 
@@ -33,12 +34,22 @@ def _call(image: Any, *, backend: Any, function: Any, sizes: Any) -> KernelCall:
     return KernelCall(backend, function, Graph._from_image(image, sizes))
 
 
-def _run_now(image: Any, *inputs: Any, **params: Any) -> Sequence[Any]:
+def _run_now(image: Any, *inputs: Any, **params: Any) -> Any:
     """With no compilation, which would be needed again for each new size."""
-    return _call(image, **params).run([*map(jnp.asarray, inputs)])
+    arrays = [*map(jnp.asarray, inputs)]
+    if any(x.devices() != _first_cpu() for x in arrays):
+        return _run_in_turn((image, *arrays), None, **params)  # XLA places the results.
+    return _call(image, **params).run(arrays)
+
+
+@functools.cache
+def _first_cpu() -> set[Any]:
+    return {jax.local_devices(backend="cpu")[0]}
 
 
 def _shapes(image: Any, *inputs: Any, function: Any, sizes: Any, **_: Any) -> list[Any]:
+    if any(map(_varying_axes, (image, *inputs))):
+        raise NotImplementedError("edgefold's ops need check_vma=False in shard_map")
     layouts = output_layouts(function, sizes, [x.shape for x in inputs])
     return [jax.core.ShapedArray(shape, jnp.dtype(dtype)) for shape, dtype in layouts]
 
@@ -88,15 +99,28 @@ def _vmap(operands: Any, dims: Any, **params: Any) -> tuple[Any, Any]:
         if outputs is not None:
             return outputs, [1] * len(outputs)
 
+    outputs = _run_in_turn(tuple(operands), tuple(dims), **params)
+    return outputs, [0] * len(outputs)
+
+
+# Jitted, so that a loop is compiled once and not on each call.
+@functools.partial(jax.jit, static_argnames=["dims", "backend", "function", "sizes"])
+def _run_in_turn(operands: Any, dims: Any, **params: Any) -> Any:
     def run_sample(sample: Any) -> Any:
         merged = [x if s is None else s for x, s in zip(operands, sample)]
         return _kernel.bind(*merged, **params)
 
+    if dims is None:
+        return run_sample(operands)
     samples = [
         None if d is None else jnp.moveaxis(x, d, 0) for x, d in zip(operands, dims)
     ]
-    outputs = jax.lax.map(run_sample, samples)
-    return outputs, [0] * len(outputs)
+    return jax.lax.map(run_sample, samples)
+
+
+def _varying_axes(aval: Any) -> Any:
+    manual = getattr(aval, "manual_axis_type", None)  # From JAX 0.10 on.
+    return aval.vma if manual is None else manual.varying
 
 
 def _or_none(derivative: Any) -> Any:

@@ -8,15 +8,20 @@ from .._graph import Graph
 from .._staging import Sizes
 
 
+def to_device(values: Any) -> Any:
+    """Never a tracer, and with no compilation, which each new size would need."""
+    with jax.ensure_compile_time_eval():
+        return jax.device_put(values)
+
+
 def leaf_of(graph: Graph) -> Any:
-    leaf = graph._leaf
-    if graph._native is None:
-        return leaf
-    # A jitted function may have been given the last one to keep.
-    is_array = isinstance(leaf, jax.Array)
-    if not is_array or leaf.is_deleted():
-        with jax.ensure_compile_time_eval():  # A tracer must not be cached.
-            leaf = graph._leaf = jax.numpy.array(graph._image)
+    image, leaf = graph._image, graph._leaf
+    if graph._native is None and (leaf is image or isinstance(image, jax.Array)):
+        return image
+    # A jitted function may have been given the last one to keep, or to overwrite.
+    if not isinstance(leaf, jax.Array) or leaf.is_deleted():
+        graph._concrete()
+        leaf = graph._leaf = to_device(graph._image.copy())
     return leaf
 
 
@@ -25,7 +30,9 @@ def _flatten(graph: Graph) -> tuple[tuple[Any], Sizes]:
 
 
 def _unflatten(sizes: Sizes, leaves: Any) -> Graph:
-    return Graph._from_image(leaves[0], sizes)
+    graph = Graph._from_image(leaves[0], sizes)
+    graph._leaf = graph._image  # JAX may put anything there, and must get it back.
+    return graph
 
 
 jax.tree_util.register_pytree_node(Graph, _flatten, _unflatten)

@@ -1,5 +1,6 @@
 """Hands PyTorch's requests for derivatives and batches to a Call."""
 
+import operator
 from collections.abc import Sequence
 from types import SimpleNamespace
 from typing import Any
@@ -167,11 +168,12 @@ class _TransformedKernel(_Transformed):
         outputs = run_batched(function, inputs, dims, info.batch_size, _SHAPES, run)
         if outputs is not None:
             return tuple(outputs), (1,) * len(outputs)
+        # With no samples, one of zeros gives the outputs' shapes.
+        picks: list[Any] = [operator.itemgetter(i) for i in range(info.batch_size)]
+        leading = [x if d is None else x.movedim(d, 0) for x, d in zip(inputs, dims)]
         samples = [
-            run(
-                function,
-                [x if d is None else x.select(d, i) for x, d in zip(inputs, dims)],
-            )
-            for i in range(info.batch_size)
+            run(function, [x if d is None else pick(x) for x, d in zip(leading, dims)])
+            for pick in picks or [lambda x: x.new_zeros(x.shape[1:])]
         ]
-        return tuple(map(torch.stack, zip(*samples))), (0,) * len(samples[0])
+        stacked = tuple(torch.stack(ys)[: info.batch_size] for ys in zip(*samples))
+        return stacked, (0,) * len(stacked)

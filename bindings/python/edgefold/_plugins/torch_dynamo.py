@@ -30,7 +30,7 @@ def trace(name: str, args: Any, kwargs: Any) -> Any:
 
 def _flatten(value: Any) -> Any:
     if isinstance(value, Graph):
-        return (_GRAPH, torch.as_tensor(value._image), *value._sizes)
+        return (_GRAPH, torch.as_tensor(value._compiled_image()), *value._sizes)
     return torch.as_tensor(value) if isinstance(value, np.ndarray) else value
 
 
@@ -53,7 +53,16 @@ def _call(name: str, args: Any, keywords: Any, values: Any) -> Any:
     )
 
 
+@torch.compiler.disable  # type: ignore[untyped-decorator]
+def _ef_function_cannot_be_compiled_under_torch_func(function: Any, inputs: Any) -> Any:
+    return function(*inputs)
+
+
 def trace_function(function: Any, inputs: Any) -> Any:
+    # Dynamo would differentiate `forward`, and ignore `backward`. It names this call
+    # when it breaks the graph.
+    if torch._C._are_functorch_transforms_active():
+        return _ef_function_cannot_be_compiled_under_torch_func(function, inputs)
     return _UserFunction.apply(function, *inputs)  # type: ignore[no-untyped-call]
 
 
