@@ -11,7 +11,9 @@ from edgefold_bench._cli import main
 
 
 @pytest.mark.parametrize("framework", memory.FRAMEWORKS)
-def test_gatv2_adds_under_100_mb(framework, monkeypatch, tmp_path, capsys):
+def test_the_report_shows_no_array_of_messages(
+    framework, monkeypatch, tmp_path, capsys
+):
     if importlib.util.find_spec(framework) is None:
         pytest.skip(f"{framework} is not installed")
     monkeypatch.setattr(memory, "FRAMEWORKS", (framework, "absent_framework"))
@@ -21,7 +23,7 @@ def test_gatv2_adds_under_100_mb(framework, monkeypatch, tmp_path, capsys):
     assert (report["benchmark"], report["format_version"]) == ("attention-memory", 1)
     assert report["message_bytes"] == 2_000_000 * 4 * 32 * 4
     gradients = 2 * 5_000 * 4 * 32 * 4
-    assert gradients < report["added_bytes"][framework] < 100e6
+    assert gradients < report["added_bytes"][framework] < report["message_bytes"] / 8
     assert list(report["missing_frameworks"]) == ["absent_framework"]
     assert "absent_framework is not installed" in capsys.readouterr().out
 

@@ -226,3 +226,15 @@ def test_copies(duplicate):
     for edges in (small, small.reversed(), small.sorted()):
         graph = duplicate(edges.graph)
         assert_runs_kernels(graph, edges.src, edges.dst, edges.num_src, edges.num_dst)
+
+
+def test_format_version_1_opens_and_a_later_one_is_refused():
+    stored = (
+        b"\x80\x04cedgefold\nGraph\n)\x81}(Vformat_version\nK%cVnum_nodes\nK\x03K\x02\x86"
+        b"Vdtype\nV<i4\nVsrc\nC\x08\x02\0\0\0\0\0\0\0Vdst\nC\x08\x01\0\0\0\0\0\0\0ub."
+    )
+    graph = pickle.loads(stored % 1)
+    assert (graph.num_src, graph.num_dst) == (3, 2)
+    assert [ids.tolist() for ids in graph.edges()] == [[2, 0], [1, 0]]
+    with pytest.raises(pickle.UnpicklingError, match="version 2"):
+        pickle.loads(stored % 2)

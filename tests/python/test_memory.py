@@ -99,7 +99,7 @@ def calls(count):
 
 calls(60)
 start = memory("VmRSS")
-calls(1000)
+calls(10_000)
 print(memory("VmRSS") - start)
 """
 
@@ -113,7 +113,7 @@ def test_no_array_of_messages(framework):
 
 
 def test_flat_memory_without_the_cycle_collector(framework):
-    # A graph, an operand or an output lost on each call would add 32 MB or more.
+    # A graph, an operand or an output lost on each call would add 320 MB or more.
     assert int(run_python(PRELUDE + FLAT, framework)) < 8e6
 
 

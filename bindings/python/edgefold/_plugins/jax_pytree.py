@@ -3,7 +3,9 @@
 from typing import Any
 
 import jax
+import numpy as np
 
+from .._array import empty
 from .._graph import Graph
 from .._staging import Sizes
 
@@ -21,7 +23,10 @@ def leaf_of(graph: Graph) -> Any:
     # A jitted function may have been given the last one to keep, or to overwrite.
     if not isinstance(leaf, jax.Array) or leaf.is_deleted():
         graph._concrete()
-        leaf = graph._leaf = to_device(graph._image.copy())
+        # Aligned, or JAX would copy it again.
+        copy = np.asarray(empty(graph._image.shape, "int32"))
+        copy[...] = graph._image
+        leaf = graph._leaf = to_device(copy)
     return leaf
 
 

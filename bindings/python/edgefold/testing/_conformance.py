@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from .. import Function, Graph, asarray, copy_reduce
+from .. import Function, Graph, asarray, copy_reduce, dot_attention, ops
 from .._registry import backend_of
 from . import _reference
 from ._harness import Harness, assert_same, raises
@@ -204,6 +204,32 @@ class Conformance(Harness):
         self._assert_close(share, scale * head, "float32", "gradient")
         if none is not None:
             self._assert_close(none, np.zeros((4, 3)), "float32", "gradient of None")
+
+    def test_softmax_and_segments(self) -> None:
+        logits = features((ROWS["edge"], 2))
+        lengths = self.from_numpy(np.array([4, 0, 3], "int32"))
+        self._check(
+            lambda x: ops.segment_reduce(
+                lengths, ops.edge_softmax(_reference.graph(), x)
+            ),
+            [logits],
+            lambda x: np.stack(
+                [y.sum(0) for y in np.split(_reference.softmax(x), [4, 4])]
+            ),
+        )
+
+    def test_attention(self) -> None:
+        shapes = [(ROWS[target], 2, 3) for target in ("dst", "src", "src")]
+        values = [features(shape, seed=i) for i, shape in enumerate(shapes)]
+
+        def attend(*inputs: Any, **options: Any) -> Any:
+            return dot_attention(_reference.graph(), *inputs, **options)
+
+        self._check(attend, values, _reference.dot_attention)
+        self._check_second_order(attend, values, _reference.dot_attention)
+        dropped = attend(*self._arrays(values), dropout=0.5, seed=2**40)
+        expected = attend(*values, dropout=0.5, seed=2**40)
+        self._assert_close(dropped, expected, "float32", "dropout")
 
     def test_second_order(self) -> None:
         kernels = [Kernel(reducer, "mul", "src", "edge") for reducer in REDUCERS]

@@ -101,3 +101,14 @@ def hessian_products(
     move = step * direction.astype(np.float64)
     ahead, behind = (gradients(loss, [x, *rest]) for x in (first + move, first - move))
     return [(a - b) / (2 * step) for a, b in zip(ahead, behind)]
+
+
+def softmax(logits: Any) -> Any:
+    powers = np.exp(logits)
+    return powers / np.stack([powers[np.equal(DST, node)].sum(0) for node in DST])
+
+
+def dot_attention(q: Any, k: Any, v: Any) -> Any:
+    scores = (q[DST] * k[SRC]).sum(-1, keepdims=True) / q.shape[-1] ** 0.5
+    messages = softmax(scores) * v[SRC]
+    return np.stack([messages[np.equal(DST, node)].sum(0) for node in range(len(q))])
