@@ -160,8 +160,10 @@ Values Program::Vjp(Backend& backend, const Values& inputs,
     if (!Any(shares)) continue;
     if (step.function) {
       std::vector<bool> moving;
-      for (const size_t operand : step.operands)
+      moving.reserve(step.operands.size());
+      for (const size_t operand : step.operands) {
         moving.push_back(active[operand]);
+      }
       shares = step.function->Vjp(
           backend, values.Primals(step, step.function->PrimalsToSave(moving)),
           shares, moving);

@@ -67,7 +67,7 @@ def _split_off_tracers(
         replaced = dict(zip(places, values, strict=True))
         merged = [replaced.get(i, leaf) for i, leaf in enumerate(leaves)]
         function = copy.copy(call.function)
-        vars(function).update(structure.unflatten(merged))
+        vars(function).update(jax.tree.unflatten(structure, merged))
         return UserCall(call.backend, function)
 
     return [leaves[i] for i in places], rebuild
