@@ -213,7 +213,9 @@ def test_inference_mode_and_then_training():
     assert torch.autograd.grad(function(graph, x).sum(), x)[0].tolist() == [2, 0]
 
 
-def test_torch_func_inside():
+def test_torch_func_inside(monkeypatch):
+    if hasattr(torch._dynamo.config, "capture_func_transforms"):  # Off in PyTorch 2.3.
+        monkeypatch.setattr(torch._dynamo.config, "capture_func_transforms", True)
     graph = graphs.small().graph
     loss = torch.func.grad(
         lambda x: ef.copy_reduce("max", graph, "src", x).square().sum()
