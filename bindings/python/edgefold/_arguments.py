@@ -10,11 +10,14 @@ from ._plugins.numpy import backend as numpy_backend
 from ._registry import find_backend
 
 
+def is_symbolic_integer(value: Any) -> bool:
+    """Whether it is one of torch.compile's, found without importing PyTorch."""
+    return type(value).__name__ == "SymInt"
+
+
 def as_integer(value: Any, argument: str, bits: int = 64) -> int:
     """Checks only that C++ can hold the value; it checks the range itself."""
-    if (
-        type(value).__name__ == "SymInt"
-    ):  # Reading it would fix it, under torch.compile.
+    if is_symbolic_integer(value):  # Reading it would fix it.
         return value  # type: ignore[no-any-return]
     try:
         if isinstance(value, bool):
@@ -69,7 +72,7 @@ def _as_numpy(ids: Any, argument: str) -> Any:
             f"{argument} must be a 1-D list of integers: {error}"
         ) from None
     if array.dtype.kind in "fO" and array.ndim == 1:
-        if any(type(value).__name__ == "SymInt" for value in ids):
+        if any(map(is_symbolic_integer, ids)):
             # torch.compile made a list's entries symbolic. This fixes them again.
             return np.array([*map(operator.index, ids)])
         # NumPy gives these types to lists of integers that are too large for it.

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from . import _core
-from ._arguments import as_integer
+from ._arguments import as_integer, is_symbolic_integer
 from ._backend import Backend, CompilingBackend
 from ._registry import backend_of, find_backend, mixed_frameworks
 
@@ -14,7 +14,7 @@ def seed_array(backend: Backend, seed: Any, like: Any) -> Any:
     """One integer or, so that 32-bit frameworks can hold any, its two halves."""
     if seed is None:
         seed = backend.draw_seed()
-    if isinstance(backend, CompilingBackend) and type(seed).__name__ == "SymInt":
+    if isinstance(backend, CompilingBackend) and is_symbolic_integer(seed):
         return backend.as_array(seed)
     if (own := find_backend(seed)) is not None:
         shape, dtype = own.describe(seed, "seed")
