@@ -2,4 +2,4 @@ workspace(name = "edgefold")
 
 load("//tools/bazel:deps.bzl", "edgefold_deps")
 
-edgefold_deps()
+edgefold_deps(offline = True)

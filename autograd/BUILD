@@ -49,5 +49,8 @@ edgefold_cc_library(
         "reduce_function.h",
         "softmax_function.h",
     ],
-    deps = ["//kernels"],
+    deps = [
+        "//kernels",
+        "//kernels:launch",
+    ],
 )

@@ -200,6 +200,7 @@ void BindArrays(py::module_& module) {
       .def_static(
           "_empty",
           [](Shape shape, std::string_view dtype, std::string_view device) {
+            internal::CheckAxes(std::ssize(shape));
             return Array::Empty(std::move(shape),
                                 internal::ParseDType(dtype, "dtype"),
                                 internal::ParseDevice(device));

@@ -14,6 +14,7 @@
 
 #include "bindings/compiled_calls.h"
 #include "kernels/errors.h"
+#include "kernels/memory.h"
 #include "kernels/out_of_memory.h"
 #include "xla/ffi/api/ffi.h"
 
@@ -76,16 +77,20 @@ void LaunchOn(ffi::ThreadPool& pool, int count, const Context::Worker& worker) {
     bool closed = false;
   };
   const auto team = std::make_shared<Team>();
-  for (int number = 1; number < count; ++number) {
-    pool.Schedule([team, &worker, number] {
-      std::unique_lock lock(team->mutex);
-      if (team->closed) return;
-      ++team->working;
-      lock.unlock();
-      worker(number);
-      lock.lock();
-      if (--team->working == 0) team->idle.notify_one();
-    });
+  try {
+    for (int number = 1; number < count; ++number) {
+      pool.Schedule([team, &worker, number] {
+        std::unique_lock lock(team->mutex);
+        if (team->closed) return;
+        ++team->working;
+        lock.unlock();
+        worker(number);
+        lock.lock();
+        if (--team->working == 0) team->idle.notify_one();
+      });
+    }
+  } catch (const std::bad_alloc&) {  // NOLINT(bugprone-empty-catch)
+    // Those already scheduled must be waited for, and can do without the rest.
   }
   worker(0);
   std::unique_lock lock(team->mutex);
@@ -106,6 +111,12 @@ ffi::Error Run(const Context& context, Device device, std::string_view name,
     }
     for (size_t i = 0; i < results.size(); ++i) {
       AddView(**results.get<ffi::AnyBuffer>(i), device, outputs);
+    }
+    for (const TensorView& output : outputs) {
+      // XLA maps each large output afresh.
+      if (device.is_cpu())
+        internal::AdviseHugePages(output.data(),
+                                  output.size() * output.dtype().size());
     }
     RunCompiledCall(context,
                     {name, {sizes.begin(), sizes.end()}, inputs, outputs});

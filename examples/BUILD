@@ -1,11 +1,17 @@
-# A test, so that the example keeps working. `bazel run` runs it too.
-cc_test(
-    name = "weighted_sum",
-    size = "small",
-    srcs = ["weighted_sum.cc"],
-    deps = [
-        "//autograd:eager",
-        "//kernels",
-        "//kernels:eigen",
-    ],
-)
+# Tests, so that the examples keep working. `bazel run` runs them too.
+[
+    cc_test(
+        name = name,
+        size = "small",
+        srcs = [name + ".cc"],
+        deps = [
+            "//autograd:eager",
+            "//kernels",
+            "//kernels:eigen",
+        ],
+    )
+    for name in [
+        "train",
+        "weighted_sum",
+    ]
+]

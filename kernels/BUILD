@@ -15,22 +15,19 @@ package_group(
 # BinaryReduce and CopyReduce, with the graphs and arrays that they take.
 edgefold_cc_library(
     name = "kernels",
-    srcs = [
-        "attention.cc",
-        "launch.cc",
-        "reduce.cc",
-    ],
     hdrs = [
-        "attention.h",
-        "launch.h",
+        "array.h",
+        "context.h",
+        "device.h",
+        "dtype.h",
+        "errors.h",
+        "graph.h",
+        "ops.h",
         "reduce.h",
+        "tensor.h",
     ],
     visibility = ["//visibility:public"],
-    deps = [
-        ":formula",
-        "//kernels/cpu",
-        "//kernels/cpu/attention",
-    ],
+    deps = [":launch"],
 )
 
 # Eigen matrices as features, and Eigen sparse matrices as graphs.
@@ -41,6 +38,26 @@ edgefold_cc_library(
     deps = [
         ":kernels",
         "@eigen",
+    ],
+)
+
+# Checks a call's arguments, and runs it on its device.
+edgefold_cc_library(
+    name = "launch",
+    srcs = [
+        "attention.cc",
+        "launch.cc",
+        "reduce.cc",
+    ],
+    hdrs = [
+        "attention.h",
+        "launch.h",
+        "reduce.h",
+    ],
+    deps = [
+        ":formula",
+        "//kernels/cpu",
+        "//kernels/cpu/attention",
     ],
 )
 

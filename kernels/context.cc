@@ -4,8 +4,8 @@
 #include <atomic>
 #include <cfenv>
 #include <exception>
+#include <new>
 #include <utility>
-#include <vector>
 
 #include "kernels/errors.h"
 #include "kernels/memory.h"
@@ -58,14 +58,15 @@ Context Context::WithStream(void* stream, Allocator allocator) const {
   return context;
 }
 
-void Context::ParallelFor(int64_t count,
-                          const std::function<void(int64_t, int)>& task) const {
+void Context::RunTasks(int64_t count,
+                       const std::function<void(int64_t, int)>& task) const {
   const int workers = static_cast<int>(std::min<int64_t>(num_threads_, count));
-  if (workers <= 1) {
+  const std::unique_ptr<Share[]> shares(
+      workers > 1 ? new (std::nothrow) Share[workers] : nullptr);
+  if (shares == nullptr) {
     for (int64_t i = 0; i < count; ++i) task(i, 0);
     return;
   }
-  std::vector<Share> shares(workers);
   for (int i = 0; i < workers; ++i) {
     shares[i].next = count * i / workers;
     shares[i].end = count * (i + 1) / workers;
@@ -76,7 +77,7 @@ void Context::ParallelFor(int64_t count,
   std::fegetenv(&callers_settings);
   std::atomic<bool> failed = false;
   std::exception_ptr error;
-  launcher_(workers, [&](int worker) {
+  const auto work = [&](int worker) {
     std::fenv_t own_settings;
     std::fegetenv(&own_settings);
     std::fesetenv(&callers_settings);
@@ -92,11 +93,12 @@ void Context::ParallelFor(int64_t count,
       if (!failed.exchange(true)) error = std::current_exception();
     }
     std::fesetenv(&own_settings);
-  });
+  };
+  launcher_(workers, std::cref(work));
   if (error) std::rethrow_exception(error);
 }
 
-void Context::ParallelRanges(
+void Context::RunRanges(
     int64_t count, int64_t grain,
     const std::function<void(int64_t, int64_t)>& body) const {
   grain = std::max<int64_t>(grain, 1);

@@ -42,16 +42,28 @@ class Context {
   void* stream() const { return stream_; }
   const Allocator& allocator() const { return allocator_; }
 
+  // For the library's own use. They never fail for lack of memory or threads,
+  // so a call that has begun to write its output can finish.
+
   // Runs task(0, worker) to task(count - 1, worker). No two concurrent calls
   // share a `worker`, which is below num_threads(). Rethrows a task's error.
-  void ParallelFor(int64_t count,
-                   const std::function<void(int64_t, int)>& task) const;
+  template <class Task>
+  void ParallelFor(int64_t count, const Task& task) const {
+    RunTasks(count, std::cref(task));
+  }
 
   // Covers [0, count) with calls body(begin, end) of at most `grain` items.
-  void ParallelRanges(int64_t count, int64_t grain,
-                      const std::function<void(int64_t, int64_t)>& body) const;
+  template <class Body>
+  void ParallelRanges(int64_t count, int64_t grain, const Body& body) const {
+    RunRanges(count, grain, std::cref(body));
+  }
 
  private:
+  void RunTasks(int64_t count,
+                const std::function<void(int64_t, int)>& task) const;
+  void RunRanges(int64_t count, int64_t grain,
+                 const std::function<void(int64_t, int64_t)>& body) const;
+
   int num_threads_;
   Launcher launcher_;
   void* stream_ = nullptr;

@@ -21,7 +21,7 @@ std::string DType::name() const {
     case kDLComplex:
       return Concat("complex", bits);
     case kDLBool:
-      return "bool";
+      return bits == 8 ? "bool" : Concat("bool", bits);
     default:
       return Concat("DLPack type ", code, " of ", bits, " bits");
   }

@@ -10,10 +10,12 @@
 #include <cstdlib>
 #include <iterator>
 #include <mutex>
-#include <new>
+#include <utility>
 #include <vector>
 
+#include "kernels/errors.h"
 #include "kernels/fork_safe_mutex.h"
+#include "kernels/out_of_memory.h"
 
 namespace edgefold::internal {
 namespace {
@@ -134,10 +136,18 @@ void Deallocate::operator()(void* block) const noexcept {
   }
 }
 
+void AdviseHugePages(std::byte* memory, int64_t bytes) {
+  if (std::cmp_less(bytes, 2 * kHugePage)) return;
+  const auto address = reinterpret_cast<uintptr_t>(memory);
+  const size_t lead = RoundUp(address, kHugePage) - address;
+  madvise(memory + lead, (bytes - lead) / kHugePage * kHugePage, MADV_HUGEPAGE);
+}
+
 Buffer<std::byte> AllocateBytes(int64_t count, int64_t element_size) {
   int64_t bytes = 0;
   if (count < 0 || __builtin_mul_overflow(count, element_size, &bytes)) {
-    throw std::bad_alloc();
+    Fail<OutOfMemory>("no memory can hold ", count, " elements of ",
+                      element_size, " bytes");
   }
   size_t capacity = RoundUp(std::max<int64_t>(bytes, 1), kCacheLine);
   void* block = nullptr;
@@ -149,7 +159,9 @@ Buffer<std::byte> AllocateBytes(int64_t count, int64_t element_size) {
         RoundUp(capacity, capacity < 4 * kHugePage ? kHugePage / 8 : kHugePage);
     block = AllocateMapped(capacity);
   }
-  if (block == nullptr) throw std::bad_alloc();
+  if (block == nullptr) {
+    Fail<OutOfMemory>("out of memory: cannot allocate ", bytes, " bytes");
+  }
   return {static_cast<std::byte*>(block), Deallocate{capacity}};
 }
 

@@ -21,6 +21,10 @@ using Buffer = std::unique_ptr<T[], Deallocate>;
 // std::bad_alloc.
 Buffer<std::byte> AllocateBytes(int64_t count, int64_t element_size);
 
+// For memory from elsewhere that is about to be filled: its whole huge pages
+// then take one fault each.
+void AdviseHugePages(std::byte* memory, int64_t bytes);
+
 template <class T>
 Buffer<T> Allocate(int64_t count) {
   Buffer<std::byte> bytes = AllocateBytes(count, sizeof(T));

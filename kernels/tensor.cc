@@ -1,28 +1,61 @@
 #include "kernels/tensor.h"
 
 #include <algorithm>
-#include <new>
+#include <bit>
 
 #include "kernels/errors.h"
+#include "kernels/out_of_memory.h"
 
 namespace edgefold {
 namespace {
 
 using internal::Fail;
 
+// Above any address space, with room left to count bytes in an int64_t.
+constexpr int64_t kMostElements = int64_t{1} << 57;
+
 DType ReadType(DLDataType type) {
-  if (type.lanes != 1 || type.bits == 0 || type.bits % 8 != 0) {
-    Fail<TypeError>("elements must be scalars of whole bytes, but have ",
-                    type.lanes, " lanes of ", type.bits, " bits");
+  if (type.lanes != 1 || type.bits < 8 || !std::has_single_bit(type.bits)) {
+    Fail<TypeError>("elements must be scalars of 8, 16, 32, 64 or 128 bits, ",
+                    "but have ", type.lanes, " lanes of ", type.bits, " bits");
   }
   return {type.code, type.bits};
 }
 
-Shape ReadShape(const DLTensor& tensor) {
-  if (tensor.ndim < 0 || (tensor.ndim > 0 && tensor.shape == nullptr)) {
-    Fail("a DLTensor with ndim ", tensor.ndim, " has no valid shape");
+// So that no offset into the view overflows.
+void CheckReach(const TensorView& view) {
+  int64_t reach = 0;
+  for (size_t axis = 0; axis < view.ndim() && view.size() > 0; ++axis) {
+    int64_t step = 0;
+    if (__builtin_mul_overflow(view.shape()[axis] - 1, view.strides()[axis],
+                               &step) ||
+        step < reach - kMostElements || step > kMostElements - reach) {
+      Fail("a tensor of shape ", internal::ShapeString(view.shape()),
+           " has the strides ", internal::ShapeString(view.strides()),
+           ", which reach past any memory");
+    }
+    reach += std::max(step, -step);
   }
-  return {tensor.shape, tensor.shape + tensor.ndim};
+}
+
+TensorView ReadTensor(const DLTensor& tensor) {
+  internal::CheckAxes(tensor.ndim);
+  if (tensor.ndim > 0 && tensor.shape == nullptr) {
+    Fail("a DLTensor with ndim ", tensor.ndim, " has no shape");
+  }
+  if (tensor.byte_offset > uint64_t{kMostElements}) {
+    Fail("a DLTensor's byte_offset of ", tensor.byte_offset,
+         " is past any memory");
+  }
+  auto* const base = static_cast<std::byte*>(tensor.data);
+  TensorView view(base == nullptr ? nullptr : base + tensor.byte_offset,
+                  ReadType(tensor.dtype),
+                  Shape(tensor.shape, tensor.shape + tensor.ndim),
+                  tensor.strides == nullptr
+                      ? Shape()
+                      : Shape(tensor.strides, tensor.strides + tensor.ndim));
+  CheckReach(view);
+  return view;
 }
 
 const DLTensor& ReadVersioned(const DLManagedTensorVersioned& tensor) {
@@ -60,13 +93,7 @@ TensorView::TensorView(void* data, DType dtype, Shape shape, Shape strides,
 }
 
 TensorView::TensorView(const DLTensor& tensor)
-    : TensorView(tensor.data == nullptr ? nullptr
-                                        : static_cast<std::byte*>(tensor.data) +
-                                              tensor.byte_offset,
-                 ReadType(tensor.dtype), ReadShape(tensor),
-                 tensor.strides == nullptr || tensor.ndim < 0
-                     ? Shape()
-                     : Shape(tensor.strides, tensor.strides + tensor.ndim)) {
+    : TensorView(ReadTensor(tensor)) {
   device_ = tensor.device;
 }
 
@@ -97,8 +124,6 @@ bool TensorView::IsContiguous(size_t first_axis) const {
 namespace internal {
 
 int64_t NumElements(std::span<const int64_t> shape) {
-  // Above any address space, with room left to count bytes in an int64_t.
-  constexpr int64_t kLimit = int64_t{1} << 57;
   int64_t product = 1;
   bool empty = false;
   for (const int64_t extent : shape) {
@@ -106,11 +131,19 @@ int64_t NumElements(std::span<const int64_t> shape) {
     if (extent == 0) {
       empty = true;
     } else if (__builtin_mul_overflow(product, extent, &product) ||
-               product > kLimit) {
-      throw std::bad_alloc();
+               product > kMostElements) {
+      Fail<OutOfMemory>("no memory can hold an array of shape ",
+                        ShapeString(shape));
     }
   }
   return empty ? 0 : product;
+}
+
+void CheckAxes(int64_t count) {
+  constexpr int64_t kMostAxes = 64;  // As in NumPy and PyTorch.
+  if (count < 0 || count > kMostAxes) {
+    Fail("an array must have from 0 to ", kMostAxes, " axes, but has ", count);
+  }
 }
 
 std::string ShapeString(std::span<const int64_t> shape) {

@@ -81,6 +81,9 @@ namespace internal {
 // The product of `shape`. Throws std::bad_alloc if no memory could hold it.
 int64_t NumElements(std::span<const int64_t> shape);
 
+// For a count of axes that comes from outside the library.
+void CheckAxes(int64_t count);
+
 // As Python prints it: "(3, 4)".
 std::string ShapeString(std::span<const int64_t> shape);
 

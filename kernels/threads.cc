@@ -9,8 +9,11 @@
 #include <cstdio>
 #include <cstdlib>
 #include <cstring>
+#include <exception>
+#include <future>
 #include <memory>
 #include <mutex>
+#include <utility>
 
 #include "kernels/cpu_share.h"
 
@@ -28,9 +31,39 @@ struct OpenMp {
   int (*thread_number)();
 };
 
+// If a thread cannot start, Eigen's pool joins the earlier ones, which are by
+// then waiting for work. So none begins until all exist.
+class AllOrNoThreads : public Eigen::StlThreadEnvironment {
+ public:
+  explicit AllOrNoThreads(int count) : missing_(count) {}
+
+  // NOLINTNEXTLINE(bugprone-derived-method-shadowing-base-method)
+  EnvThread* CreateThread(std::function<void()> work) {
+    try {
+      auto* thread = new EnvThread([all = all_, work = std::move(work)] {
+        if (all.get()) work();
+      });
+      if (--missing_ == 0) verdict_->set_value(true);
+      return thread;
+    } catch (...) {
+      verdict_->set_value(false);
+      throw;
+    }
+  }
+
+ private:
+  int missing_;
+  // Shared, since the pool copies this.
+  std::shared_ptr<std::promise<bool>> verdict_ =
+      std::make_shared<std::promise<bool>>();
+  std::shared_future<bool> all_ = verdict_->get_future();
+};
+
+using ThreadPool = Eigen::ThreadPoolTempl<AllOrNoThreads>;
+
 struct Pool {
   std::mutex mutex;
-  std::shared_ptr<Eigen::ThreadPool> threads;
+  std::shared_ptr<ThreadPool> threads;
 };
 
 std::atomic<const OpenMp*> host_openmp = nullptr;
@@ -81,15 +114,21 @@ void LaunchOnOpenMp(const OpenMp& openmp, int count, const Worker& worker) {
                   &body, std::max(count, openmp.max_threads()), 0);
 }
 
-void LaunchOnPool(int count, const Worker& worker) {
-  std::shared_ptr<Eigen::ThreadPool> threads;
-  {
-    const std::scoped_lock lock(pool->mutex);
-    if (!pool->threads || pool->threads->NumThreads() < count - 1) {
-      pool->threads = std::make_shared<Eigen::ThreadPool>(count - 1);
-    }
-    threads = pool->threads;
+// If the system has no room for `count` threads, it has fewer or is null.
+std::shared_ptr<ThreadPool> PoolOf(int count) {
+  const std::scoped_lock lock(pool->mutex);
+  if (pool->threads && pool->threads->NumThreads() >= count)
+    return pool->threads;
+  try {
+    pool->threads = std::make_shared<ThreadPool>(count, AllOrNoThreads(count));
+  } catch (const std::exception&) {  // NOLINT(bugprone-empty-catch)
   }
+  return pool->threads;
+}
+
+void LaunchOnPool(int count, const Worker& worker) {
+  const std::shared_ptr<ThreadPool> threads = PoolOf(count - 1);
+  count = threads ? std::min(count, threads->NumThreads() + 1) : 1;
   Eigen::Barrier finished(count - 1);
   const auto help = [&](int number) {
     worker(number);

@@ -44,7 +44,7 @@ edgefold_cc_library(
     ],
     deps = [
         "//autograd:functions",
-        "//kernels/mpi",
+        "//kernels/mpi:operations",
         "//kernels/mpi:transport",
     ],
 )

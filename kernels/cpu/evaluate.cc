@@ -42,8 +42,10 @@ void StreamEdges(Pipeline& pipeline, const Kernels& kernels, Range positions,
   hwy::FlushStream();
 }
 
+// `out` is a sink over `rows`.
 void WriteEdges(const Context& context, const Csr& csr, const Formula& formula,
-                const Operands& operands, const Sink& out) {
+                const Operands& operands, const TensorView& rows,
+                const Sink& out) {
   Pipeline pipeline(operands.dtype(), operands.terms(), formula.out().features,
                     /*flatten_heads=*/false);
   const int64_t edges = csr.num_edges();
@@ -60,6 +62,8 @@ void WriteEdges(const Context& context, const Csr& csr, const Formula& formula,
                        out.row_bytes == pipeline.out_size() * element_bytes &&
                        out.row_bytes <= kBatchBytes &&
                        edges * out.row_bytes >= kLeastStreamedBytes;
+  // Only now, since reserving may fail.
+  if (edges < rows.shape()[0]) FillWithZeros(context, rows);
   context.ParallelFor(tasks, [&](int64_t task, int worker) {
     const Range positions{task * grain, std::min(edges, (task + 1) * grain)};
     if (streams) {
@@ -162,9 +166,8 @@ void Evaluate(const Context& context, const Topology& topology,
     sink.winners = CheckedWinners(csr, outputs[1]);
   }
   if (axis == Axis::kEdge) {
-    if (csr.num_edges() < out.shape()[0]) FillWithZeros(context, staged);
     sink.rows = topology.Ids(context, csr, Axis::kEdge);
-    WriteEdges(context, csr, formula, operands, sink);
+    WriteEdges(context, csr, formula, operands, staged, sink);
   } else {
     WriteRows(context, csr, formula, operands, sink);
   }

@@ -5,6 +5,17 @@ package(default_visibility = ["//kernels:internal_users"])
 # Collectives and partitioned graphs. Open MPI is loaded at run time.
 edgefold_cc_library(
     name = "mpi",
+    hdrs = [
+        "collectives.h",
+        "communicator.h",
+        "partition.h",
+    ],
+    visibility = ["//visibility:public"],
+    deps = [":operations"],
+)
+
+edgefold_cc_library(
+    name = "operations",
     srcs = [
         "collectives.cc",
         "halo.cc",
@@ -22,10 +33,10 @@ edgefold_cc_library(
         "overlapped_sum.h",
         "partition.h",
     ],
-    visibility = ["//visibility:public"],
     deps = [
         ":transport",
         "//kernels",
+        "//kernels:launch",
         "@metis",
     ],
 )

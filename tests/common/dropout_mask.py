@@ -4,7 +4,7 @@ import numpy as np
 
 
 def dropout_factors(seed, rate, num_edges, heads):
-    """The mask as docs/attention.md defines it."""
+    """The mask as docs/api.md defines it."""
     step = np.uint64(0x9E3779B97F4A7C15)
 
     def mix(x):

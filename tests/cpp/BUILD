@@ -117,3 +117,16 @@ edgefold_cc_test(
         "//kernels:graph",
     ],
 )
+
+edgefold_cc_test(
+    name = "out_of_memory_test",
+    size = "medium",
+    srcs = ["out_of_memory_test.cc"],
+    linkopts = ["-Wl,--wrap=aligned_alloc,--wrap=_Znwm"],
+    deps = [
+        ":cpu_platform",
+        ":support",
+        "//autograd:eager",
+        "//kernels:graph",
+    ],
+)

@@ -5,7 +5,9 @@
 
 #include <algorithm>
 #include <cmath>
+#include <latch>
 #include <optional>
+#include <thread>
 #include <vector>
 
 #include "autograd/eager.h"
@@ -101,6 +103,23 @@ TEST_F(PanelsTest, ExtremesKeepTheirTiesAndNans) {
     const Array x = ToArray(values, dtype);
     ForEachVariant(
         [&] { ExpectSameBits(warm, dtype == kFloat32 ? kMax : kMin, x); });
+  }
+}
+
+TEST_F(PanelsTest, EightCallersRaceToBuildThem) {
+  const Array x = ToArray(RandomFine(random_, {kSources, 128}), kFloat32);
+  const auto sum = [&](const Graph& graph) {
+    return CopyReduce(kSum, graph, {kSrc, x}, {}, Context(2));
+  };
+  const Array expected = sum(edges_.Build());
+  const Graph graph = edges_.Build();
+  std::latch start(8);
+  std::vector<std::jthread> callers(8);
+  for (std::jthread& caller : callers) {
+    caller = std::jthread([&] {
+      start.arrive_and_wait();
+      EXPECT_TRUE(SameBits(sum(graph), expected));
+    });
   }
 }
 

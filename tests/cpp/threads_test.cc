@@ -4,6 +4,7 @@
 
 #include <atomic>
 #include <cstdint>
+#include <latch>
 #include <optional>
 #include <thread>
 #include <vector>
@@ -98,17 +99,33 @@ TEST(ThreadsTest, SameBitsUnderCancellation) {
   });
 }
 
-// The graph is new, so the callers race to build what it caches.
-TEST(ThreadsTest, CallersShareAGraph) {
+// The graph is new, so the callers race to build what it caches: its CSR by
+// source, each edge's row, and its relabelled forms.
+TEST(ThreadsTest, EightCallersShareANewGraph) {
   for (const Problem& problem : Problems()) {
     const std::vector<Array> arrays = problem.Arrays(kFloat32);
-    const Array expected = problem.Run(problem.edges.Build(), arrays);
+    const auto run = [&](const Graph& graph, bool backward_first) {
+      const Array by_dst = ToArray(Full({graph.num_dst(), 2}, 0.1), kFloat32);
+      const auto backward = [&] {
+        return CopyReduce(kSum, graph.Reverse(), {kSrc, by_dst}, {},
+                          Context(2));
+      };
+      if (backward_first) backward();
+      return std::vector{problem.Run(graph, arrays, Context(2)), backward(),
+                         graph.Edges().second};
+    };
+    const std::vector<Array> expected = run(problem.edges.Build(), false);
     const Graph graph = problem.edges.Build();
-    std::vector<std::jthread> callers(4);
-    for (std::jthread& caller : callers) {
-      caller = std::jthread([&] {
-        EXPECT_TRUE(SameBits(problem.Run(graph, arrays, Context(2)), expected))
-            << problem.Name();
+    constexpr int kCallers = 8;
+    std::latch start(kCallers);
+    std::vector<std::jthread> callers(kCallers);
+    for (int caller = 0; caller < kCallers; ++caller) {
+      callers[caller] = std::jthread([&, caller] {
+        start.arrive_and_wait();
+        const std::vector<Array> actual = run(graph, caller % 2 == 0);
+        for (size_t i = 0; i < expected.size(); ++i) {
+          EXPECT_TRUE(SameBits(actual[i], expected[i])) << problem.Name();
+        }
       });
     }
   }

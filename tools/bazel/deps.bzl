@@ -3,17 +3,24 @@
 load(":cuda_toolkit.bzl", "cuda_toolkit")
 load(":installed_library.bzl", "installed_library")
 load(":python_headers.bzl", "python_headers")
+load(":stand_ins.bzl", "STAND_INS", "stand_in")
 
 def _declare(rule, name, **kwargs):
     if not native.existing_rule(name):
         rule(name = name, **kwargs)
 
 # buildifier: disable=unnamed-macro
-def edgefold_deps():
+def edgefold_deps(offline = False):
     """Declares each repository that the workspace has not declared itself.
 
     A repository is looked for only when a target needs it.
+
+    Args:
+      offline: Whether to keep Bazel from downloading rules_cc, rules_python and
+        bazel_skylib, in a workspace that uses none of them.
     """
+    for name in STAND_INS if offline else []:
+        _declare(stand_in, name)
     _declare(cuda_toolkit, "cuda_toolkit")
     _declare(installed_library, "dlpack", headers = ["dlpack"])
     _declare(

@@ -15,27 +15,36 @@ cc_library(
 )
 """
 
-def _find(ctx, relative):
-    prefix = ctx.getenv("CONDA_PREFIX")
-    if not prefix:
-        fail("@%s: no environment is active; use `./dev bazel`" % ctx.name)
+def _prefix(ctx):
+    """The environment that ./dev or pip is in; else the locked libraries, fetched once."""
+    if ctx.getenv("EDGEFOLD_PREFIX"):
+        return ctx.getenv("EDGEFOLD_PREFIX")
+    tools = ctx.path(Label("//:WORKSPACE")).dirname.get_child("tools/env")
+    ctx.watch(tools.get_child("build.lock"))
+    result = ctx.execute(["bash", tools.get_child("create.sh"), "build"], timeout = 3600)
+    if result.return_code:
+        fail("@%s: cannot install edgefold's libraries:\n%s" % (ctx.name, result.stderr))
+    return result.stdout.strip()
+
+def _find(ctx, prefix, relative):
     path = ctx.path(prefix + "/" + relative)
     if not path.exists:
         fail("@%s: %s does not exist" % (ctx.name, path))
     return path
 
 def _installed_library_impl(ctx):
+    prefix = _prefix(ctx)
     for folder in ctx.attr.headers:
-        source = _find(ctx, ctx.attr.include_dir + "/" + folder)
+        source = _find(ctx, prefix, ctx.attr.include_dir + "/" + folder)
         ctx.symlink(source, "include/" + folder)
     for program in ctx.attr.programs:
-        ctx.symlink(_find(ctx, "bin/" + program), program)
+        ctx.symlink(_find(ctx, prefix, "bin/" + program), program)
     linkopts = [
-        str(_find(ctx, "lib/lib%s.so" % library))
+        str(_find(ctx, prefix, "lib/lib%s.so" % library))
         for library in ctx.attr.libraries
     ]
     if linkopts:
-        linkopts.append("-Wl,-rpath,%s" % _find(ctx, "lib"))
+        linkopts.append("-Wl,-rpath,%s" % _find(ctx, prefix, "lib"))
     ctx.file("BUILD", _BUILD.format(
         name = repr(ctx.name),
         defines = ctx.attr.defines,

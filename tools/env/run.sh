@@ -6,7 +6,7 @@ set -eo pipefail
 
 CONDA_PREFIX=$(bash "$(dirname "$0")/create.sh" "$1")
 shift
-export CONDA_PREFIX
+export CONDA_PREFIX EDGEFOLD_PREFIX=$CONDA_PREFIX
 export PATH=$CONDA_PREFIX/bin:$PATH
 # Bazel takes its compiler from CC.
 export CC=$CONDA_PREFIX/bin/gcc CXX=$CONDA_PREFIX/bin/g++

@@ -3,6 +3,7 @@
 import os
 import subprocess
 import sys
+import sysconfig
 import tempfile
 from pathlib import Path
 from typing import Any
@@ -25,12 +26,26 @@ class ExtensionHook(BuildHookInterface):  # type: ignore[type-arg]
             ["bash", "tools/env/run.sh", "build", *compile_extension],
             check=True,
             cwd=self.root,
-            env=os.environ | {"EDGEFOLD_PYTHON": sys.executable},
+            env=os.environ | {"EDGEFOLD_PYTHON": self._python_with_headers()},
         )
         for file in staged.iterdir():
             build_data["force_include"][str(file)] = f"edgefold/{file.name}"
         build_data["pure_python"] = False
         build_data["infer_tag"] = True
+
+    def _python_with_headers(self) -> str:
+        """This one; or, as on Debian without python3-dev, another of its version."""
+        if Path(sysconfig.get_path("include"), "Python.h").exists():
+            return sys.executable
+        spec = Path(self._scratch.name, "python.in")
+        spec.write_text(f"python={sysconfig.get_python_version()}\n")
+        prefix = spec.with_suffix("")
+        subprocess.run(
+            [sys.executable, "tools/env/conda_forge.py", "install", spec, prefix],
+            check=True,
+            cwd=self.root,
+        )
+        return str(prefix / "bin/python")
 
     def finalize(
         self, version: str, build_data: dict[str, Any], artifact_path: str

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from . import _core
 from ._backend import Backend
 from ._devices import take_over
 from ._plugins.numpy import backend as numpy_backend
@@ -54,7 +55,7 @@ def checked_ids(ids: Any, argument: str) -> tuple[Backend, Any]:
     )
 
 
-def export_ids(ids: Any, argument: str) -> object:
+def export_ids(ids: Any, argument: str) -> _core.Array:
     backend, array = checked_ids(ids, argument)
     return take_over(backend, array)
 

@@ -9,8 +9,8 @@ from typing import Any, Self, SupportsIndex
 import numpy as np
 from numpy.lib.mixins import NDArrayOperatorsMixin
 
-from . import _core, _sharing
-from ._arguments import as_integer
+from . import _core, _pickles, _sharing
+from ._arguments import as_integer, check_names
 from ._devices import DEFAULT_STREAM, device_name, device_of, restore_device, take_over
 from ._plugins.numpy import backend as numpy_backend
 from ._registry import find_backend
@@ -189,20 +189,20 @@ def empty(shape: int | Sequence[int], dtype: Any, device: Any = "cpu") -> Array:
 def load_array(
     version: int, shape: Sequence[int], dtype: str, data: Any, device: str = "cpu"
 ) -> Array:
-    if version != _FORMAT_VERSION:
-        raise pickle.UnpicklingError(
-            f"this edgefold reads arrays of format version {_FORMAT_VERSION}, but this "
-            f"one has version {version!r}; upgrade edgefold"
-        )
-    stored = np.dtype("uint16" if dtype == "bfloat16" else dtype)
-    raw = np.frombuffer(data, np.uint8)
-    if raw.size != (size := math.prod(shape) * stored.itemsize):
-        raise pickle.UnpicklingError(
-            f"the array needs {size} bytes, but has {raw.size}"
-        )
-    array = Array(asarray(raw.view(stored).reshape(shape))._view(dtype))
-    if device != "cpu":
-        return restore_device(_copy(array), device)
+    _pickles.check_version("array", version, _FORMAT_VERSION)
+    with _pickles.refusing_damage("array"):
+        extents = [as_integer(size, "its shape") for size in shape]
+        if min(extents, default=0) < 0:
+            raise ValueError(f"its shape, {shape}, is negative")
+        check_names(dtype=dtype, device=device)
+        _core.check_dtype(dtype, "its type")
+        stored = np.dtype("uint16" if dtype == "bfloat16" else dtype)
+        raw = np.frombuffer(data, np.uint8)
+        if raw.size != (size := math.prod(extents) * stored.itemsize):
+            raise ValueError(f"it needs {size} bytes, but has {raw.size}")
+        array = Array(asarray(raw.view(stored).reshape(extents))._view(dtype))
+        if device != "cpu":
+            return restore_device(_copy(array), device)
     # An out-of-band buffer is the caller's, and is shared. These are pickle's own.
     is_fit = raw.flags.writeable and raw.ctypes.data % 64 == 0
     return _copy(array) if type(data) in (bytes, bytearray) and not is_fit else array

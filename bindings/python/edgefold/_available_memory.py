@@ -22,8 +22,14 @@ _ADDRESS_SPACE = 1 << 47
 
 def available_memory() -> int:
     """The least that the machine, any enclosing cgroup and any rlimit has left."""
-    machine = counters(_PROC / "meminfo").get("MemAvailable", _ADDRESS_SPACE)
-    return max(0, min([machine, *_left_in_cgroups(), *_left_in_rlimits()]))
+    return max(0, min([physical_memory_left(), *_left_in_rlimits()]))
+
+
+def physical_memory_left() -> int:
+    """Past this the process is killed, whereas past an rlimit an allocation fails."""
+    machine = counters(_PROC / "meminfo")
+    left = machine.get("MemAvailable", _ADDRESS_SPACE) + machine.get("SwapFree", 0)
+    return max(0, min([left, *_left_in_cgroups()]))
 
 
 def counters(path: Path) -> dict[str, int]:

@@ -1,4 +1,4 @@
-"""The interface between edgefold and a framework's plugin. See docs/plugins.md."""
+"""The interface between edgefold and a framework's plugin. See docs/frameworks.md."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence

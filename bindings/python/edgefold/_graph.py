@@ -1,17 +1,25 @@
 """The graph that the kernels run over."""
 
-import pickle
+import math
 import sys
 from collections.abc import Sequence
 from typing import Any, Self
 
 import numpy as np
 
-from . import _core, _dynamo, _sharing
+from . import _core, _dynamo, _pickles, _sharing
 from ._arguments import as_integer, check_names, export_ids
 from ._array import Array, asarray
+from ._available_memory import physical_memory_left
 from ._backend import Backend, CompilingBackend, Layout
-from ._devices import device_name, device_number, queue_of, restore_device, take_over
+from ._devices import (
+    device_name,
+    device_number,
+    device_of,
+    queue_of,
+    restore_device,
+    take_over,
+)
 from ._plugins.numpy import backend as numpy_backend
 from ._registry import backend_of, mixed_frameworks
 from ._staging import (
@@ -258,14 +266,16 @@ class Graph:
         } | ({} if self.device == "cpu" else {"device": self.device})
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        if (version := state.get("format_version")) != _FORMAT_VERSION:
-            raise pickle.UnpicklingError(
-                f"this edgefold reads graphs of format version {_FORMAT_VERSION}, "
-                f"but this one has version {version!r}; upgrade edgefold"
-            )
-        src, dst = (np.frombuffer(state[end], state["dtype"]) for end in ("src", "dst"))
-        graph = Graph.from_edges(src, dst, state["num_nodes"])
-        self._become(restore_device(graph, state.get("device", "cpu"))._concrete())
+        with _pickles.refusing_damage("graph"):
+            if not isinstance(state, dict):
+                raise TypeError(f"its state is a {type(state).__name__}")
+            _pickles.check_version("graph", state["format_version"], _FORMAT_VERSION)
+            if (dtype := state["dtype"]) not in ("<i4", "<i8"):
+                raise ValueError(f"its ids are of type {dtype!r}")
+            src, dst = (np.frombuffer(state[end], dtype) for end in ("src", "dst"))
+            graph = Graph.from_edges(src, dst, state["num_nodes"])
+            graph = restore_device(graph, state.get("device", "cpu"))
+        self._become(graph._concrete())
 
 
 def check_graph(graph: Any, argument: str = "graph") -> None:
@@ -299,7 +309,20 @@ def _build(kind: str, num_nodes: Any, **ids: Any) -> Graph:
         (image,) = compiler.stage(kind, counts, arrays, [image_layout(sizes)])
         return Graph._from_image(image, sizes)
     exported = [export_ids(x, argument) for argument, x in ids.items()]
+    _check_fits(counts[1], exported[1])
     return Graph._wrap(_core.Graph.build(kind, counts, exported))
+
+
+def _check_fits(num_dst: int, ends: _core.Array) -> None:
+    """Linux grants more memory than it has, and kills the process that then uses it."""
+    needed = 12 * num_dst + 16 * math.prod(ends.shape)
+    if needed < 2**30 or num_dst > 2**56 or device_of(ends) != "cpu":
+        return  # Not worth asking; an error of another kind; not the host's memory.
+    if needed > (left := physical_memory_left()):
+        raise MemoryError(
+            f"a graph of {num_dst:,} destination nodes and {math.prod(ends.shape):,} "
+            f"edges needs {needed // 10**6:,} MB, but {left // 10**6:,} MB is available"
+        )
 
 
 @_dynamo.opaque

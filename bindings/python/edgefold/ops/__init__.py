@@ -1,4 +1,4 @@
-"""The built-ins of `dgl.ops`, on an `edgefold.Graph`. See docs/ops.md."""
+"""The built-ins of `dgl.ops`, on an `edgefold.Graph`. See docs/api.md."""
 
 from ._edge_softmax import edge_softmax
 from ._sddmm import (

@@ -1,4 +1,4 @@
-"""The tests that every plugin must pass. See docs/plugins.md."""
+"""The tests that every plugin must pass. See docs/frameworks.md."""
 
 from ._conformance import Conformance
 

@@ -1,0 +1,70 @@
+"""One wheel, with the oldest and the newest frameworks on PyPI."""
+
+import shutil
+
+import pytest
+from user import ROOT, Venv
+
+PYTEST = """
+import importlib, sys
+for name in sys.argv[1].split():
+    print(name, importlib.import_module(name).__version__)
+import pytest
+sys.exit(pytest.main(["-q", "-p", "no:cacheprovider", *sys.argv[2:]]))
+"""
+CONFORMANCE = {
+    "torch": "tests/python/test_conformance.py",
+    "jax": "tests/jax/test_jax_conformance.py",
+}
+# Each PyTorch, with the JAX of the same end of the range. JAX needs NumPy 2.
+ENDS = {"oldest": ("torch==2.3.*", "jax==0.9.0"), "newest": ("torch", "jax")}
+
+
+@pytest.fixture(scope="module", params=ENDS)
+def end(request, wheel, tmp_path_factory):
+    venv = Venv(tmp_path_factory.mktemp(request.param) / "venv")
+    torch, jax = ENDS[request.param]
+    venv.install(wheel, torch, "hypothesis", "pytest", "pytest-xdist", "setuptools")
+    yield venv, jax
+    shutil.rmtree(venv.folder)  # It has gigabytes of CUDA's libraries.
+
+
+def conform(venv, *frameworks):
+    files = [CONFORMANCE[name] for name in frameworks]
+    for order in (["edgefold", *frameworks], [*frameworks[::-1], "edgefold"]):
+        printed = venv.run("-c", PYTEST, " ".join([*order, "numpy"]), *files, cwd=ROOT)
+        print(printed)
+        assert "skipped" not in printed
+
+
+def test_numpy_1(end):
+    venv, _ = end
+    venv.install("numpy==1.26.*", "ml_dtypes")
+    conform(venv, "torch")
+
+
+def test_numpy_2(end):
+    venv, jax = end
+    venv.install("--upgrade", "numpy>=2", "ml_dtypes", jax)
+    conform(venv, "torch", "jax")
+
+
+def test_transforms_and_compilers(end):
+    """The plugins' use of private interfaces is what a new version may break."""
+    venv, jax = end
+    venv.install("numpy>=2", "ml_dtypes", jax)
+    files = [
+        *ROOT.glob("tests/python/test_torch_*.py"),
+        *ROOT.glob("tests/python/*_transforms.py"),
+    ]
+    print(
+        venv.run(
+            "-m",
+            "pytest",
+            "-q",
+            "--numprocesses=auto",
+            *{*files},
+            "tests/jax",
+            cwd=ROOT,
+        )
+    )
