@@ -47,7 +47,6 @@ class RowPass {
   RowPass(const Context& context, const Topology& topology, Axis axis,
           DType dtype, int64_t heads, int64_t message_size, int buffers);
 
-  const Context& context() const { return context_; }
   const RowSchedule& schedule() const { return schedule_; }
   DType dtype() const { return dtype_; }
   int64_t heads() const { return heads_; }
