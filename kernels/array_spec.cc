@@ -92,14 +92,7 @@ void CheckArguments(const Graph& graph, std::span<const ArraySpec> input_specs,
   for (size_t o = 0; o < outputs.size(); ++o) {
     const std::string& name = output_specs[o].name;
     CheckFit(graph, output_specs[o], outputs[o], /*is_input=*/false);
-    if (outputs[o].read_only()) {
-      Fail(name, " must be writable, but is read-only");
-    }
-    if (OverlapsItself(outputs[o])) {
-      Fail(name, " must not overlap itself, but has shape ",
-           ShapeString(outputs[o].shape()), " and strides ",
-           ShapeString(outputs[o].strides()));
-    }
+    CheckWritable(outputs[o], name);
     for (size_t i = 0; i < inputs.size(); ++i) {
       if (Overlap(outputs[o], inputs[i])) {
         Fail(name, " must not overlap an input, but shares memory with ",

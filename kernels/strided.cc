@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "kernels/element_types.h"
+#include "kernels/errors.h"
 #include "kernels/gpu.h"
 
 namespace edgefold::internal {
@@ -119,6 +120,26 @@ class Footprint {
   std::vector<bool> marked_;
 };
 
+// Whether any byte belongs to two elements of the view.
+bool OverlapsItself(const TensorView& view) {
+  if (view.IsContiguous()) return false;
+  std::vector<std::pair<int64_t, int64_t>> axes;  // Stride and size.
+  for (size_t axis = 0; axis < view.ndim(); ++axis) {
+    if (view.shape()[axis] == 1) continue;
+    axes.emplace_back(std::abs(view.strides()[axis]), view.shape()[axis]);
+  }
+  std::ranges::sort(axes);
+  // Slices and transposes nest: each stride clears all that the smaller reach.
+  int64_t reach = 0;
+  for (const auto& [stride, size] : axes) {
+    if (stride <= reach) {
+      return Footprint(Extent(view), view.dtype().size()).Touches(view, true);
+    }
+    reach += stride * (size - 1);
+  }
+  return false;
+}
+
 }  // namespace
 
 void CopyElements(const Context& context, const TensorView& from,
@@ -148,23 +169,12 @@ void CopyFeatures(const Context& context, const TensorView& from,
             }));
 }
 
-bool OverlapsItself(const TensorView& view) {
-  if (view.IsContiguous()) return false;
-  std::vector<std::pair<int64_t, int64_t>> axes;  // Stride and size.
-  for (size_t axis = 0; axis < view.ndim(); ++axis) {
-    if (view.shape()[axis] == 1) continue;
-    axes.emplace_back(std::abs(view.strides()[axis]), view.shape()[axis]);
+void CheckWritable(const TensorView& out, std::string_view argument) {
+  if (out.read_only()) Fail(argument, " must be writable, but is read-only");
+  if (OverlapsItself(out)) {
+    Fail(argument, " must not overlap itself, but has shape ",
+         ShapeString(out.shape()), " and strides ", ShapeString(out.strides()));
   }
-  std::ranges::sort(axes);
-  // Slices and transposes nest: each stride clears all that the smaller reach.
-  int64_t reach = 0;
-  for (const auto& [stride, size] : axes) {
-    if (stride <= reach) {
-      return Footprint(Extent(view), view.dtype().size()).Touches(view, true);
-    }
-    reach += stride * (size - 1);
-  }
-  return false;
 }
 
 bool Overlap(const TensorView& a, const TensorView& b) {

@@ -3,6 +3,8 @@
 #ifndef EDGEFOLD_KERNELS_STRIDED_H_
 #define EDGEFOLD_KERNELS_STRIDED_H_
 
+#include <string_view>
+
 #include "kernels/context.h"
 #include "kernels/tensor.h"
 
@@ -20,8 +22,8 @@ void CopyFeatures(const Context& context, const TensorView& from,
 // matrix do not overlap. `a` must not overlap itself.
 bool Overlap(const TensorView& a, const TensorView& b);
 
-// Whether any byte belongs to two elements of the view.
-bool OverlapsItself(const TensorView& view);
+// Throws, naming `argument`, if `out` is read-only or overlaps itself.
+void CheckWritable(const TensorView& out, std::string_view argument);
 
 }  // namespace edgefold::internal
 

@@ -10,7 +10,6 @@
 #include "autograd/mpi/buckets.h"
 #include "kernels/errors.h"
 #include "kernels/mpi/collective.h"
-#include "kernels/mpi/collectives.h"
 #include "kernels/mpi/combine.h"
 #include "kernels/mpi/host_staging.h"
 #include "kernels/strided.h"

@@ -98,14 +98,6 @@ void CheckRoot(const mpi::Communicator& comm, int root) {
   }
 }
 
-void CheckWritable(const TensorView& out, std::string_view argument) {
-  if (out.read_only()) Fail(argument, " must be writable, but is read-only");
-  if (OverlapsItself(out)) {
-    Fail(argument, " must not overlap itself, but has shape ",
-         ShapeString(out.shape()), " and strides ", ShapeString(out.strides()));
-  }
-}
-
 }  // namespace internal
 
 namespace mpi {

@@ -42,7 +42,6 @@ void SumToRoot(const mpi::Communicator& comm, std::string_view purpose,
                const Context& context);
 
 void CheckRoot(const mpi::Communicator& comm, int root);
-void CheckWritable(const TensorView& out, std::string_view argument);
 
 }  // namespace internal
 }  // namespace edgefold
