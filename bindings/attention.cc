@@ -12,6 +12,7 @@
 
 #include "autograd/attention_function.h"
 #include "autograd/softmax_function.h"
+#include "bindings/functions.h"
 #include "kernels/errors.h"
 
 namespace edgefold::bindings {
@@ -27,7 +28,7 @@ using Description = std::tuple<std::string, Shape, std::string>;
 
 std::shared_ptr<Function> Softmax(const Description& logits) {
   const auto& [name, features, dtype] = logits;
-  return std::const_pointer_cast<Function>(
+  return Bindable(
       internal::MakeSoftmax({name, internal::Axis::kEdge, features,
                              internal::ParseFeatureType(dtype, name)}));
 }
@@ -55,9 +56,8 @@ std::shared_ptr<Function> Attention(
     specs.values[i] = {name, internal::Axis::kNone, features,
                        parse(dtype, name)};
   }
-  return std::const_pointer_cast<Function>(
-      internal::MakeAttention(internal::DescribeAttention(
-          ParseScore(score), std::move(specs), constant, dropout)));
+  return Bindable(internal::MakeAttention(internal::DescribeAttention(
+      ParseScore(score), std::move(specs), constant, dropout)));
 }
 
 }  // namespace

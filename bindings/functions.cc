@@ -34,11 +34,6 @@ using internal::ReduceFunction;
 using internal::Value;
 using internal::Values;
 
-// Python has no const, and a Function has no method that changes it.
-std::shared_ptr<Function> Bindable(const FunctionPtr& function) {
-  return std::const_pointer_cast<Function>(function);
-}
-
 Value ToValue(py::handle object) {
   if (object.is_none()) return {};
   return py::reinterpret_borrow<py::object>(object);

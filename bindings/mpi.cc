@@ -14,6 +14,7 @@
 #include "autograd/mpi/gradient_reducer.h"
 #include "autograd/mpi/overlapped_function.h"
 #include "bindings/arrays.h"
+#include "bindings/functions.h"
 #include "bindings/gradient_views.h"
 #include "kernels/cpu_share.h"
 #include "kernels/mpi/channel.h"
@@ -36,7 +37,7 @@ using mpi::Partition;
 std::shared_ptr<Function> Allreduce(const Communicator& comm,
                                     std::string purpose, std::string_view op,
                                     Shape shape, std::string_view dtype) {
-  return std::const_pointer_cast<Function>(internal::MakeAllreduce(
+  return Bindable(internal::MakeAllreduce(
       comm, std::move(purpose), internal::ParseReducer(op), std::move(shape),
       ParseDType(dtype, "x")));
 }
@@ -44,21 +45,21 @@ std::shared_ptr<Function> Allreduce(const Communicator& comm,
 std::shared_ptr<Function> Broadcast(const Communicator& comm,
                                     std::string purpose, int root, Shape shape,
                                     std::string_view dtype) {
-  return std::const_pointer_cast<Function>(
-      internal::MakeBroadcast(comm, std::move(purpose), root, std::move(shape),
-                              ParseDType(dtype, "an array")));
+  return Bindable(internal::MakeBroadcast(comm, std::move(purpose), root,
+                                          std::move(shape),
+                                          ParseDType(dtype, "an array")));
 }
 
 std::shared_ptr<Function> Exchange(const Partition& partition,
                                    std::string purpose,
                                    const internal::ArraySpec& spec) {
-  return std::const_pointer_cast<Function>(internal::MakeExchange(
-      partition.halo(), std::move(purpose), spec.features, spec.dtype));
+  return Bindable(internal::MakeExchange(partition.halo(), std::move(purpose),
+                                         spec.features, spec.dtype));
 }
 
 std::shared_ptr<Function> Overlapped(const Partition& partition,
                                      const Function& kernel) {
-  return std::const_pointer_cast<Function>(
+  return Bindable(
       internal::MakeOverlapped(partition, kernel.shared_from_this()));
 }
 
