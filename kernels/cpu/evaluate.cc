@@ -158,10 +158,7 @@ void Evaluate(const Context& context, const Topology& topology,
   const DType dtype = operands.dtype();
   const Array staged =
       StageOutput(out, out.dtype() == dtype ? dtype : Widen(dtype));
-  Sink sink{.data = staged.data(),
-            .row_bytes = staged.strides()[0] * staged.dtype().size(),
-            .rows = {},
-            .wide = staged.dtype() != dtype};
+  Sink sink = SinkOf(staged, dtype);
   if (formula.winners == Winners::kRecord) {
     sink.winners = CheckedWinners(csr, outputs[1]);
   }

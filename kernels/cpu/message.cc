@@ -1,6 +1,7 @@
 #include "kernels/cpu/message.h"
 
 #include <algorithm>
+#include <cstdlib>
 #include <utility>
 
 namespace edgefold::internal::cpu {
@@ -39,6 +40,26 @@ MessageKind Classify(const Message& message) {
 }
 
 }  // namespace
+
+Term TermOf(const TensorView& array, DType dtype, IndexView rows) {
+  constexpr int64_t kCacheBytes = 1 << 20;
+  const int64_t row_bytes = array.strides()[0] * array.dtype().size();
+  return {.data = array.data(),
+          .row_bytes = row_bytes,
+          .rows = rows,
+          .features = nullptr,
+          .op = Op::kMul,
+          .wide = array.dtype() != dtype,
+          .far = !rows.is_identity() &&
+                 array.shape()[0] * std::abs(row_bytes) > kCacheBytes};
+}
+
+Sink SinkOf(const TensorView& array, DType dtype) {
+  return {.data = array.data(),
+          .row_bytes = array.strides()[0] * array.dtype().size(),
+          .rows = {},
+          .wide = array.dtype() != dtype};
+}
 
 std::vector<FeatureAxis> AxesOf(const std::vector<Term>& terms,
                                 const Shape& out) {

@@ -43,6 +43,10 @@ struct Sink {
   }
 };
 
+// The rows of a staged array, as kernels of `dtype` read and write them.
+Term TermOf(const TensorView& array, DType dtype, IndexView rows);
+Sink SinkOf(const TensorView& array, DType dtype);
+
 // The messages that have code of their own. kGeneral interprets any other.
 enum class MessageKind : uint8_t {
   kCopy,     // x

@@ -2,7 +2,6 @@
 
 #include <Eigen/Core>
 #include <algorithm>
-#include <cstdlib>
 #include <utility>
 
 #include "kernels/cpu/schedule.h"
@@ -78,12 +77,6 @@ Array ScaleRows(const Context& context, const Array& rows,
 
 }  // namespace
 
-bool IsFar(const Term& term, int64_t rows) {
-  constexpr int64_t kCacheBytes = 1 << 20;
-  return !term.rows.is_identity() &&
-         rows * std::abs(term.row_bytes) > kCacheBytes;
-}
-
 Operands::Operands(const Context& context, const Topology& topology,
                    const Csr& csr, const Formula& formula,
                    std::span<const TensorView> inputs)
@@ -110,8 +103,7 @@ Operands::Operands(const Context& context, const Topology& topology,
       Append(StageInput(context, inputs[i], stored),
              topology.Ids(context, csr, axis), &specs[i].features,
              formula.ops[i]);
-      terms_.back().far =
-          axis != rows_axis && IsFar(terms_.back(), inputs[i].shape()[0]);
+      if (axis == rows_axis) terms_.back().far = false;
     }
     terms_.back().zero_absorbs =
         formula.zero_absorbs && formula.ops[i] == Op::kMul;
@@ -135,6 +127,7 @@ Operands::Operands(const Context& context, const Topology& topology,
     } else {
       Append(shares, topology.Ids(context, csr, Axis::kDst), NoFeatures(),
              Op::kMul);
+      terms_.back().far = false;
     }
   } else if (formula.factor != 1) {
     AppendConstant(formula.factor);
@@ -143,12 +136,9 @@ Operands::Operands(const Context& context, const Topology& topology,
 
 void Operands::Append(Array array, IndexView rows, const Shape* features,
                       Op op) {
-  terms_.push_back({.data = array.data(),
-                    .row_bytes = array.strides()[0] * array.dtype().size(),
-                    .rows = rows,
-                    .features = features,
-                    .op = op,
-                    .wide = array.dtype() != dtype_});
+  Term& term = terms_.emplace_back(TermOf(array, dtype_, rows));
+  term.features = features;
+  term.op = op;
   arrays_.push_back(std::move(array));
 }
 

@@ -12,9 +12,6 @@
 
 namespace edgefold::internal::cpu {
 
-// Whether a term of so many rows should be prefetched.
-bool IsFar(const Term& term, int64_t rows);
-
 // A formula's inputs as the terms of a message: in a type and a layout that the
 // kernels read, with its factor and its averaging turned into terms.
 class Operands {

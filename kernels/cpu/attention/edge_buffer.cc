@@ -2,27 +2,7 @@
 
 #include <cstring>
 
-#include "kernels/cpu/operands.h"
-
 namespace edgefold::internal::cpu {
-
-Term TermOf(const TensorView& array, DType dtype, IndexView rows) {
-  Term term{.data = array.data(),
-            .row_bytes = array.strides()[0] * array.dtype().size(),
-            .rows = rows,
-            .features = nullptr,
-            .op = Op::kMul,
-            .wide = array.dtype() != dtype};
-  term.far = IsFar(term, array.shape()[0]);
-  return term;
-}
-
-Sink SinkOf(const TensorView& array, DType dtype) {
-  return {array.data(),
-          array.strides()[0] * array.dtype().size(),
-          {},
-          array.dtype() != dtype};
-}
 
 EdgeBuffer::EdgeBuffer(DType dtype, int64_t heads, int64_t most_edges)
     : dtype_(dtype),

@@ -14,10 +14,6 @@
 
 namespace edgefold::internal::cpu {
 
-// The rows of a staged array, as kernels of `dtype` read and write them.
-Term TermOf(const TensorView& array, DType dtype, IndexView rows);
-Sink SinkOf(const TensorView& array, DType dtype);
-
 // One wide value for each head of each edge of a task. It is all that softmax
 // and attention hold for each edge, and it stays in the cache.
 class EdgeBuffer {
