@@ -38,7 +38,7 @@ IndexArray Import(const Context& context, const TensorView& ids,
       });
   if (const int64_t i = first_bad; i < ids.size()) {
     Fail(argument, "[", i, "] must be at least ", range.lowest, " and below ",
-         range.bound, ", ", range.things, ", but is ", read(i));
+         range.bound, ", ", range.bound_name, ", but is ", read(i));
   }
   return copy;
 }

@@ -90,12 +90,11 @@ IndexArray Tabulate(const Context& context, int64_t size, int64_t bound,
   return ids;
 }
 
-// The ids that an argument may hold: [lowest, bound), where `bound` is the
-// number of `things`.
+// The ids that an argument may hold: [lowest, bound).
 struct IdRange {
   int64_t lowest;
   int64_t bound;
-  std::string_view things;
+  std::string_view bound_name;  // For messages: "the number of edges".
 };
 
 // The length of `ids`, which must be a 1-D integer array.

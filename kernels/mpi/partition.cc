@@ -97,7 +97,8 @@ OwnEdges RouteEdges(const Collective& collective, const IndexArray& src,
 
 IndexArray ImportEnds(const TensorView& ids, std::string_view argument,
                       int64_t num_nodes, const Context& context) {
-  return internal::ImportIds(context, ids, argument, {0, num_nodes, "nodes"});
+  return internal::ImportIds(context, ids, argument,
+                             {0, num_nodes, "the number of nodes"});
 }
 
 }  // namespace
