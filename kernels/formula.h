@@ -11,7 +11,7 @@
 namespace edgefold::internal {
 
 // The winners of a max or min hold, for each output element, the winning edge's
-// rank within its destination's row, as int32.
+// rank within its destination's row, as int32. On a GPU they hold its id.
 enum class Winners : uint8_t {
   kNone,
   kRecord,  // They are a second output.
