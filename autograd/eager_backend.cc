@@ -19,6 +19,18 @@ const Variable& AsVariable(const Value& value) {
   return std::any_cast<const Variable&>(value);
 }
 
+// A node owns those that it was computed from. They wait here for their turn,
+// since freeing a long tape by recursion would overflow the stack.
+void Free(TapeNode* node) {
+  thread_local TapeNode* waiting = nullptr;
+  thread_local bool is_freeing = false;
+  node->next_to_free = std::exchange(waiting, node);
+  if (std::exchange(is_freeing, true)) return;
+  while (waiting != nullptr)
+    delete std::exchange(waiting, waiting->next_to_free);
+  is_freeing = false;
+}
+
 }  // namespace
 
 Variable EagerBackend::MakeVariable(Array value, TapeNode::Result origin) {
@@ -35,7 +47,7 @@ TapeNode::Ptr EagerBackend::Record(const Context& context, size_t num_results,
   for (const Value& operand : operands) {
     node.operands.push_back(OriginOf(AsVariable(operand)));
   }
-  return std::make_shared<TapeNode>(std::move(node));
+  return {new TapeNode(std::move(node)), Free};
 }
 
 TapeNode::Ptr EagerBackend::RecordCall(const FunctionPtr& function,

@@ -30,6 +30,7 @@ struct TapeNode {
   std::vector<Result> operands;
   Pullback pullback;
   Context context;  // What it ran on, and so what sums its cotangents.
+  TapeNode* next_to_free = nullptr;
 };
 
 // The Backend whose Values are Variables.
