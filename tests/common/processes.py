@@ -16,18 +16,24 @@ print(resident_after(10_000) - start)
 """
 
 
-def run(source, *folders):
-    """What `source` prints, with `folders` importable. It must exit cleanly."""
+def python(source, *args, folders=(), timeout=120):
+    """The finished process, which must exit with 0. It can import from `folders`."""
     done = subprocess.run(
-        [sys.executable, "-c", source],
+        [sys.executable, "-c", source, *args],
         env=os.environ
         | {"PYTHONPATH": os.pathsep.join(map(str, [*folders, *sys.path]))},
         capture_output=True,
         text=True,
-        timeout=120,
+        timeout=timeout,
         check=False,
     )
     assert done.returncode == 0, done.stdout + done.stderr
+    return done
+
+
+def run(source, *folders):
+    """What `source` prints, with `folders` importable. It must exit cleanly."""
+    done = python(source, folders=folders)
     assert "Traceback" not in done.stderr, done.stderr
     return done.stdout
 

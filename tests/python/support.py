@@ -2,15 +2,14 @@
 
 import contextlib
 import functools
-import os
 import re
-import subprocess
-import sys
 
 import ml_dtypes
 import numpy as np
 import pytest
 import torch
+
+import processes
 
 REDUCERS = ("sum", "mean", "max", "min", "prod", "none")
 BINARY_OPS = ("add", "sub", "mul", "div", "dot")
@@ -93,13 +92,4 @@ def raises(error, *words):
 
 def run_python(source, *args):
     """Runs `source` in a new interpreter, and returns what it printed."""
-    done = subprocess.run(
-        [sys.executable, "-c", source, *args],
-        env={**os.environ, "PYTHONPATH": os.pathsep.join(sys.path)},
-        capture_output=True,
-        text=True,
-        timeout=600,
-        check=False,
-    )
-    assert done.returncode == 0, done.stdout + done.stderr
-    return done.stdout
+    return processes.python(source, *args, timeout=600).stdout
