@@ -8,10 +8,11 @@ import numpy as np
 import pytest
 from gpu_support.kernel import Kernel
 from gpu_support.steps import STEPS, step
-from gpu_support.values import DTYPES, assert_equal, assert_same_bits, raises
+from gpu_support.values import DTYPES, assert_equal, assert_same_bits
 
 import edgefold as ef
 import graphs
+from checking import raises
 
 quick = pytest.mark.quick
 own_arrays = pytest.mark.frameworks("array")

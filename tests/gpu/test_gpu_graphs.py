@@ -7,10 +7,11 @@ import numpy as np
 import pytest
 from gpu_support import edges
 from gpu_support.kernel import Kernel
-from gpu_support.values import assert_equal, raises
+from gpu_support.values import assert_equal
 
 import edgefold as ef
 import graphs
+from checking import raises
 
 quick = pytest.mark.quick
 GRAPHS = [

@@ -8,10 +8,11 @@ from gpu_support import edges
 from gpu_support.attention import KINDS, Attention
 from gpu_support.kernel import Kernel
 from gpu_support.steps import STEPS, step
-from gpu_support.values import assert_close, assert_equal, raises
+from gpu_support.values import assert_close, assert_equal
 
 import edgefold as ef
 import graphs
+from checking import raises
 
 pytestmark = pytest.mark.frameworks("jax")
 

@@ -6,10 +6,11 @@ from gpu_support.attention import KINDS, Attention
 from gpu_support.framework import EAGER
 from gpu_support.kernel import KERNELS, REDUCERS, Kernel
 from gpu_support.softmax import Softmax
-from gpu_support.values import DTYPES, assert_equal, quick_among, raises
+from gpu_support.values import DTYPES, assert_equal, quick_among
 
 import edgefold as ef
 import graphs
+from checking import raises
 
 INF, NAN = np.inf, np.nan
 quick = pytest.mark.quick

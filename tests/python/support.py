@@ -1,15 +1,10 @@
 """Inputs, comparisons and subprocesses that the tests share."""
 
-import contextlib
-import functools
-import re
-
-import ml_dtypes
 import numpy as np
-import pytest
 import torch
 
 import processes
+from checking import epsilon, raises, random_features  # noqa: F401 (for the tests)
 
 REDUCERS = ("sum", "mean", "max", "min", "prod", "none")
 BINARY_OPS = ("add", "sub", "mul", "div", "dot")
@@ -17,18 +12,6 @@ OPS = ("copy", *BINARY_OPS)
 TARGETS = ("src", "dst", "edge")
 HALVES = ("float16", "bfloat16")
 DTYPES = (*HALVES, "float32", "float64")
-
-
-def random_features(rng, shape, dtype="float64"):
-    """Values of either sign, between 0.5 and 1.5 in size.
-
-    Below float64 they have 8 bits, so that float32 forms their sums and products
-    exactly and picks the same winners as the reference.
-    """
-    size = rng.uniform(0.5, 1.5, shape)
-    if dtype != "float64":
-        size = np.round(size * 128) / 128
-    return (size * rng.choice([-1.0, 1.0], shape)).astype(dtype)
 
 
 def to_torch(array, requires_grad=False):
@@ -41,11 +24,6 @@ def to_numpy(x):
     if not isinstance(x, torch.Tensor):
         return x
     return x.detach().double().numpy().astype(str(x.dtype).removeprefix("torch."))
-
-
-@functools.cache
-def epsilon(dtype):
-    return float(ml_dtypes.finfo(np.dtype(dtype)).eps)
 
 
 def assert_equal(actual, expected, note=""):
@@ -78,16 +56,6 @@ def assert_same_bits(actual, expected, note=""):
         assert (a.shape, a.dtype) == (b.shape, b.dtype), note
         same = a.tobytes() == b.tobytes()  # Apart, or pytest would diff the bytes.
         assert same, note
-
-
-@contextlib.contextmanager
-def raises(error, *words):
-    """Expects `error`, with each of `words` whole in its message."""
-    with pytest.raises(error) as caught:
-        yield caught
-    message = str(caught.value)
-    for word in map(str, words):
-        assert re.search(rf"(?<!\w){re.escape(word)}(?!\w)", message), (word, message)
 
 
 def run_python(source, *args):

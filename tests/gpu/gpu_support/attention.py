@@ -3,11 +3,11 @@
 import numpy as np
 
 import edgefold as ef
+from checking import epsilon
 from dropout_mask import dropout_factors
 
 from .problem import Problem, sum_rows
 from .softmax import softmax, softmax_gradient
-from .values import epsilon
 
 KINDS = ("dot", "gat", "gatv2")
 SLOPE, SEED = 0.25, 12345

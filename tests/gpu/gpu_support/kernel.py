@@ -7,9 +7,9 @@ import numpy as np
 
 import edgefold as ef
 import reference
+from checking import epsilon
 
 from .problem import Problem, sum_rows
-from .values import epsilon
 
 REDUCERS = ("sum", "mean", "max", "min", "prod", "none")
 OPS = ("copy", "add", "sub", "mul", "div", "dot")

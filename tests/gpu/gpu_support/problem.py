@@ -2,8 +2,10 @@
 
 import numpy as np
 
+from checking import random_features
+
 from .edges import on
-from .values import assert_close, assert_same_bits, features, promoted
+from .values import assert_close, assert_same_bits, promoted
 
 
 class Problem:
@@ -21,8 +23,8 @@ class Problem:
 
     def draw(self, seed):
         rng = np.random.default_rng(seed)
-        self.inputs = [features(rng, *x) for x in zip(self.shapes, self.dtypes)]
-        self.upstream = features(rng, self.out_shape, promoted(self.dtypes))
+        self.inputs = [random_features(rng, *x) for x in zip(self.shapes, self.dtypes)]
+        self.upstream = random_features(rng, self.out_shape, promoted(self.dtypes))
 
     def __call__(self, *arrays, **options):
         return self.call(self.edges.graph, *arrays, **options)
@@ -79,7 +81,7 @@ class Problem:
         fw, rng = self.fw, np.random.default_rng(9)
         for i, x in enumerate(self.inputs):
             directions = [np.zeros_like(y) for y in self.inputs]
-            directions[i] = features(rng, x.shape, "float64")
+            directions[i] = random_features(rng, x.shape, "float64")
             shares = fw.gradients(
                 lambda upstream, *xs, i=i: fw.gradients(self, xs, upstream)[i],
                 fw.arrays([self.upstream, *self.inputs]),

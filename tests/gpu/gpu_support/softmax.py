@@ -3,9 +3,9 @@
 import numpy as np
 
 import edgefold as ef
+from checking import epsilon
 
 from .problem import Problem, sum_rows
-from .values import epsilon
 
 
 def softmax(scores, rows, count):

@@ -1,28 +1,9 @@
-"""Inputs, and comparisons of NumPy arrays."""
+"""Types, and comparisons of NumPy arrays."""
 
-import contextlib
-import re
-
-import ml_dtypes
 import numpy as np
 import pytest
 
 DTYPES = ("float16", "bfloat16", "float32", "float64")
-
-
-def features(rng, shape, dtype):
-    """Of either sign, and from 0.5 to 1.5 in size.
-
-    Below float64 they have 8 bits, so that float32 picks the reference's winners.
-    """
-    size = rng.uniform(0.5, 1.5, shape)
-    if dtype != "float64":
-        size = np.round(size * 128) / 128
-    return (size * rng.choice([-1.0, 1.0], shape)).astype(dtype)
-
-
-def epsilon(dtype):
-    return float(ml_dtypes.finfo(np.dtype(dtype)).eps)
 
 
 def promoted(dtypes):
@@ -52,16 +33,6 @@ def assert_same_bits(actual, expected, note=""):
         assert (a.shape, a.dtype) == (b.shape, b.dtype), note
         same = a.tobytes() == b.tobytes()  # Apart, or pytest would diff the bytes.
         assert same, note
-
-
-@contextlib.contextmanager
-def raises(error, *words):
-    """Expects `error`, with each of `words` whole in its message."""
-    with pytest.raises(error) as caught:
-        yield
-    message = str(caught.value)
-    for word in map(str, words):
-        assert re.search(rf"(?<!\w){re.escape(word)}(?!\w)", message), (word, message)
 
 
 def quick_among(values, *chosen):
