@@ -1,24 +1,19 @@
 """The flags that the commands share, all checked before any work starts."""
 
-import argparse
 import importlib
 import os
-import re
 from argparse import ArgumentParser, Namespace
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from pathlib import Path
-from typing import TypeVar
 
 import edgefold as ef
 from edgefold import _core
 
+from . import _flag_values as values
 from . import _suite
 from ._environment import is_installed
 from ._graphs import EdgeList, GraphUnavailableError, load_graph, read_file
 from ._results import printable
-
-_T = TypeVar("_T")
-_MOST_THREADS = 1024
 
 
 def add_list(
@@ -30,7 +25,7 @@ def add_list(
     shown = "all" if default in (None, known) else ",".join(default or ())
     parser.add_argument(
         flag,
-        type=names_from(known),
+        type=values.names_from(known),
         default=default or known,
         metavar="LIST",
         help=f"of {', '.join(known)} (default: {shown})",
@@ -40,7 +35,7 @@ def add_list(
 def add_count(parser: ArgumentParser, flag: str, default: int, meaning: str) -> None:
     parser.add_argument(
         flag,
-        type=positive_integer,
+        type=values.positive_integer,
         default=default,
         metavar="N",
         help=f"{meaning} (default: {default})",
@@ -50,7 +45,7 @@ def add_count(parser: ArgumentParser, flag: str, default: int, meaning: str) -> 
 def add_peers_flag(parser: ArgumentParser, known: Sequence[str]) -> None:
     parser.add_argument(
         "--peers",
-        type=lambda text: () if text == "none" else names_from(known)(text),
+        type=lambda text: () if text == "none" else values.names_from(known)(text),
         default=known,
         metavar="LIST",
         help=f"of {', '.join(known)}; or none (default: all that can run)",
@@ -60,7 +55,7 @@ def add_peers_flag(parser: ArgumentParser, known: Sequence[str]) -> None:
 def add_widths_flag(parser: ArgumentParser, widths: Sequence[int]) -> None:
     parser.add_argument(
         "--widths",
-        type=list_of(positive_integer),
+        type=values.list_of(values.positive_integer),
         default=widths,
         metavar="LIST",
         help=f"features per node (default: {','.join(map(str, widths))})",
@@ -71,7 +66,7 @@ def add_shapes_flag(parser: ArgumentParser, purpose: str = "") -> None:
     default = ",".join(map(str, _suite.SHAPES))
     parser.add_argument(
         "--shapes",
-        type=list_of(shape),
+        type=values.list_of(values.shape),
         default=_suite.SHAPES,
         metavar="LIST",
         help=f"{purpose}each HEADSxWIDTH (default: {default})",
@@ -81,7 +76,7 @@ def add_shapes_flag(parser: ArgumentParser, purpose: str = "") -> None:
 def add_device_flag(parser: ArgumentParser) -> None:
     parser.add_argument(
         "--device",
-        type=_device,
+        type=values.device,
         default="cpu",
         help="cpu (the default), cuda or cuda:N; a GPU needs PyTorch",
     )
@@ -90,7 +85,7 @@ def add_device_flag(parser: ArgumentParser) -> None:
 def add_graph_flags(parser: ArgumentParser) -> None:
     parser.add_argument(
         "--graphs",
-        type=names_from(
+        type=values.names_from(
             (*_suite.GRAPHS, _suite.QUICK_GRAPH), "; for a file, use --file"
         ),
         metavar="LIST",
@@ -114,7 +109,7 @@ def add_graph_flags(parser: ArgumentParser) -> None:
 def add_data_flags(parser: ArgumentParser) -> None:
     parser.add_argument(
         "--data",
-        type=_folder,
+        type=values.folder,
         default=os.environ.get("EDGEFOLD_DATA") or None,
         metavar="DIR",
         help="holds graphs/pubmed.mtx.gz, graphs/github.csv.gz and "
@@ -134,7 +129,7 @@ def add_quick_flag(parser: ArgumentParser) -> None:
 def add_threads_flag(parser: ArgumentParser) -> None:
     parser.add_argument(
         "--threads",
-        type=_threads,
+        type=values.thread_count,
         metavar="N",
         help="for every contender but XLA (default: as many as edgefold would use)",
     )
@@ -144,7 +139,7 @@ def add_run_flags(parser: ArgumentParser) -> None:
     add_threads_flag(parser)
     parser.add_argument(
         "--json",
-        type=writable_file,
+        type=values.writable_file,
         metavar="PATH",
         help="also write the results, hardware and versions here",
     )
@@ -169,10 +164,16 @@ def add_timing_flags(parser: ArgumentParser) -> None:
 
 def add_export_flags(parser: ArgumentParser) -> None:
     parser.add_argument(
-        "--csv", type=writable_file, metavar="PATH", help="write a row for each cell"
+        "--csv",
+        type=values.writable_file,
+        metavar="PATH",
+        help="write a row for each cell",
     )
     parser.add_argument(
-        "--plot", type=_svg_file, metavar="PATH.svg", help="draw every cell's ratio"
+        "--plot",
+        type=values.svg_file,
+        metavar="PATH.svg",
+        help="draw every cell's ratio",
     )
 
 
@@ -222,70 +223,3 @@ def load_graphs(
         except GraphUnavailableError as error:
             parser.error(printable(str(error)))
     return graphs, skipped
-
-
-def list_of(parse: Callable[[str], _T]) -> Callable[[str], tuple[_T, ...]]:
-    return lambda text: tuple(dict.fromkeys(parse(x.strip()) for x in text.split(",")))
-
-
-def names_from(
-    known: Sequence[str], advice: str = ""
-) -> Callable[[str], tuple[str, ...]]:
-    def parse(name: str) -> str:
-        if name not in known:
-            raise argparse.ArgumentTypeError(
-                f"expected some of {', '.join(known)}; got {name!r}{advice}"
-            )
-        return name
-
-    return list_of(parse)
-
-
-def positive_integer(text: str) -> int:
-    if not text.strip().isdecimal() or int(text) == 0:
-        raise argparse.ArgumentTypeError(f"expected a positive integer; got {text!r}")
-    return int(text)
-
-
-def shape(text: str) -> _suite.Shape:
-    if text.count("x") != 1:
-        raise argparse.ArgumentTypeError(f"expected HEADSxWIDTH, as 8x8; got {text!r}")
-    return _suite.Shape(*map(positive_integer, text.split("x")))
-
-
-def writable_file(text: str) -> Path:
-    path = Path(text)
-    writable = os.access(path if path.exists() else path.parent, os.W_OK)
-    if path.is_dir() or not path.parent.is_dir() or not writable:
-        raise argparse.ArgumentTypeError(f"cannot write a file at {text!r}")
-    return path
-
-
-def _svg_file(text: str) -> Path:
-    if not text.lower().endswith(".svg"):
-        raise argparse.ArgumentTypeError(
-            f"expected a name ending in .svg; got {text!r}"
-        )
-    return writable_file(text)
-
-
-def _threads(text: str) -> int:
-    if (count := positive_integer(text)) > _MOST_THREADS:
-        raise argparse.ArgumentTypeError(
-            f"expected at most {_MOST_THREADS}; got {count}"
-        )
-    return count
-
-
-def _device(text: str) -> str:
-    if not re.fullmatch(r"cpu|cuda(:[0-9]+)?", text):
-        raise argparse.ArgumentTypeError(f"expected cpu, cuda or cuda:N; got {text!r}")
-    return "cuda:0" if text == "cuda" else text
-
-
-def _folder(text: str) -> Path:
-    if not Path(text).is_dir():
-        raise argparse.ArgumentTypeError(
-            f"{text!r} (from --data or $EDGEFOLD_DATA) is not a folder"
-        )
-    return Path(text)

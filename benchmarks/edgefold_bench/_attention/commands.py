@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from functools import partial
 from itertools import product
 
-from .. import _flags, _peers
+from .. import _flag_values, _flags, _peers
 from .._measure import GraphBenchmark
 from .._reports import json_file
 from .._results import FORMAT_VERSION
@@ -65,7 +65,7 @@ def peak_memory(parser: ArgumentParser, argv: Sequence[str]) -> None:
     _flags.add_count(parser, "--edges", 2_000_000, "in the graph")
     parser.add_argument(
         "--shape",
-        type=_flags.shape,
+        type=_flag_values.shape,
         default=Shape(4, 32),
         metavar="HEADSxWIDTH",
         help="(default: 4x32)",

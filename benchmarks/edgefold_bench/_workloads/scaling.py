@@ -9,7 +9,7 @@ import numpy as np
 
 import edgefold as ef
 
-from .. import _flags
+from .. import _flag_values, _flags
 from .._contest import Call, lack_of_memory
 from .._graphs import EdgeList
 from .._kernels.reference import solve
@@ -37,7 +37,7 @@ def scaling(parser: ArgumentParser, argv: Sequence[str]) -> None:
     """
     parser.add_argument(
         "--edges",
-        type=_flags.positive_integer,
+        type=_flag_values.positive_integer,
         metavar="N",
         help=f"of the smaller graph, {_DEGREE} to a node (default: {_EDGES})",
     )
