@@ -10,7 +10,7 @@ import edgefold as ef
 from edgefold import _core
 
 from . import _flag_values as values
-from . import _suite
+from . import _peers, _suite
 from ._environment import is_installed
 from ._graphs import EdgeList, GraphUnavailableError, load_graph, read_file
 from ._results import printable
@@ -175,6 +175,16 @@ def add_export_flags(parser: ArgumentParser) -> None:
         metavar="PATH.svg",
         help="draw every cell's ratio",
     )
+
+
+def parse_for_layers(parser: ArgumentParser, argv: Sequence[str]) -> Namespace:
+    """Adds the flags of every contest with DGL's and PyG's layers, which need PyTorch."""
+    add_peers_flag(parser, _peers.LAYER_LIBRARIES)
+    add_graph_flags(parser)
+    add_timing_flags(parser)
+    flags = parser.parse_args(argv, Namespace(device="cpu"))
+    require_framework(parser, "torch", flags.device)
+    return flags
 
 
 def require(parser: ArgumentParser, package: str, purpose: str = "this") -> None:

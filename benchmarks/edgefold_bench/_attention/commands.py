@@ -24,11 +24,7 @@ def speed(parser: ArgumentParser, argv: Sequence[str]) -> None:
     _flags.add_list(parser, "--kinds", ATTENTIONS)
     _flags.add_shapes_flag(parser)
     _flags.add_device_flag(parser)
-    _flags.add_peers_flag(parser, _peers.LAYER_LIBRARIES)
-    _flags.add_graph_flags(parser)
-    _flags.add_timing_flags(parser)
-    flags = parser.parse_args(argv)
-    _flags.require_framework(parser, "torch", flags.device)
+    flags = _flags.parse_for_layers(parser, argv)
     from .reference import solve  # imports PyTorch, which --help must not need
 
     graphs, skipped = _flags.load_graphs(parser, flags)

@@ -14,11 +14,7 @@ def minibatch(parser: ArgumentParser, argv: Sequence[str]) -> None:
     _flags.add_count(parser, "--batch-size", 1024, "destinations")
     _flags.add_count(parser, "--fanout", 15, "neighbours of each, at most")
     _flags.add_widths_flag(parser, WIDTHS)
-    _flags.add_peers_flag(parser, _peers.LAYER_LIBRARIES)
-    _flags.add_graph_flags(parser)
-    _flags.add_timing_flags(parser)
-    flags = parser.parse_args(argv)
-    _flags.require_framework(parser, "torch")
+    flags = _flags.parse_for_layers(parser, argv)
     from . import block, measure  # these import PyTorch, which --help must not need
 
     graphs, skipped = _flags.load_graphs(parser, flags)

@@ -13,11 +13,7 @@ MODELS = ("gcn", "sage", "gat")
 def training(parser: ArgumentParser, argv: Sequence[str]) -> None:
     """Times a whole epoch, and measures its peak memory, against DGL's and PyG's layers."""
     _flags.add_list(parser, "--models", MODELS)
-    _flags.add_peers_flag(parser, _peers.LAYER_LIBRARIES)
-    _flags.add_graph_flags(parser)
-    _flags.add_timing_flags(parser)
-    flags = parser.parse_args(argv)
-    _flags.require_framework(parser, "torch")
+    flags = _flags.parse_for_layers(parser, argv)
     from . import measure  # imports PyTorch, which --help must not need
 
     graphs, skipped = _flags.load_graphs(parser, flags)
