@@ -130,14 +130,14 @@ def read_file(path: Path, undirected: bool) -> EdgeList:
     return EdgeList.from_pairs(src, dst, num_nodes)
 
 
-def power_law_graph(num_nodes: int, num_edges: int, seed: int = 0) -> EdgeList:
+def power_law_graph(num_nodes: int, num_edges: int) -> EdgeList:
     """A Chung-Lu graph whose in- and out-degrees follow power laws of exponent 2.5.
 
     The ids are shuffled, and apart for each end, so that they give away no locality.
     """
     if num_edges > num_nodes**2 // 4:
         raise ValueError(f"{num_edges} edges are too many for {num_nodes} nodes")
-    rng = np.random.default_rng(seed)
+    rng = np.random.default_rng(0)
     src_ids, dst_ids = rng.permutation(num_nodes), rng.permutation(num_nodes)
 
     def draw(ids: Ids, count: int) -> Ids:

@@ -1,7 +1,6 @@
 """The peak memory that GATv2 adds, measured in a fresh process for each framework."""
 
 import importlib.metadata
-import importlib.util
 import os
 import subprocess
 import sys
@@ -9,7 +8,7 @@ from typing import Any
 
 import edgefold as ef
 
-from .._environment import describe_machine
+from .._environment import describe_machine, is_installed
 from .._suite import Shape
 
 FRAMEWORKS = ("torch", "jax")
@@ -32,7 +31,7 @@ def run(nodes: int, edges: int, shape: Shape, threads: int | None) -> dict[str, 
     )
     added, missing = {}, {}
     for name in FRAMEWORKS:
-        if importlib.util.find_spec(name) is None:
+        if not is_installed(name):
             missing[name] = f"{name} is not installed"
             print(f"Not run: {missing[name]}", flush=True)
             continue
