@@ -81,8 +81,8 @@ class EdgeList:
         if self.num_edges <= count:
             return self
         src, dst = self.src[:count], self.dst[:count]
-        # Sources are folded onto as many nodes, which can repeat an edge. Nothing is
-        # checked on a model, so that does no harm.
+        # Sources are folded onto as many nodes, which can repeat an edge. That does no
+        # harm to a timing; to check results on a model, merge the repeats first.
         num_nodes = max(int(dst[-1]) + 1, self.num_nodes * count // self.num_edges)
         folded = EdgeList(num_nodes, src % num_nodes, dst)
         return folded.take(folded.order)

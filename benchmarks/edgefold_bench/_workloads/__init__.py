@@ -1,1 +1,1 @@
-"""Costs around the kernels: small calls, building graphs, minibatches and growth."""
+"""Costs around the kernels: small calls, building graphs and growth."""
