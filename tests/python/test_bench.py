@@ -256,6 +256,7 @@ def test_contenders_are_warmed_up_and_interleaved():
         (["--data", "no-such-folder"], "is not a folder"),
         (["--json", "no-such-folder/results.json"], "cannot write"),
         (["--json", "."], "cannot write"),
+        (["mpi", "--quick", "--json", "no-such-folder/a.json"], "cannot write"),
         (["--plot", "a.png"], "ending in .svg"),
         (["--peers", "mkl"], "got 'mkl'"),
         (["--dtypes", "int8"], "got 'int8'"),

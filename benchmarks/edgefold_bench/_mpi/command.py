@@ -11,6 +11,8 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
+from .._flag_values import writable_file
+
 FORMAT_VERSION = 1
 _MEMORY_RANKS = (1, 2, 4)
 _GRADIENT_TITLES = {
@@ -22,7 +24,9 @@ _GRADIENT_TITLES = {
 
 def across_ranks(parser: argparse.ArgumentParser, arguments: Sequence[str]) -> None:
     """Times gradient reduction and partitioned kernels under mpirun, and measures memory."""
-    parser.add_argument("--json", type=Path, help="also write the results to this file")
+    parser.add_argument(
+        "--json", type=writable_file, help="also write the results to this file"
+    )
     parser.add_argument(
         "--quick", action="store_true", help="tiny inputs, to check that it runs"
     )
