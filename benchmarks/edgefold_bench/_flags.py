@@ -227,7 +227,7 @@ def load_graphs(
                 parser.error(f"graph {name}: {error}")
             skipped[name] = str(error)
     for path in dict.fromkeys(flags.file or ()):
-        name = str(path.absolute()) if path.name in graphs else path.name
+        name = str(path.absolute()) if printable(path.name) in graphs else path.name
         try:
             graphs[printable(name)] = read_file(path, flags.undirected)
         except GraphUnavailableError as error:

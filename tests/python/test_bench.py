@@ -273,6 +273,15 @@ def test_bad_flags_are_refused(capsys, flags, message):
     assert message in refusal(capsys, *flags)
 
 
+def test_files_of_one_unprintable_name_are_both_timed(tmp_path):
+    flags = []
+    for folder in (tmp_path / "first", tmp_path / "second"):
+        folder.mkdir()
+        (folder / "a\tb.csv").write_text("0,1\n1,2\n")
+        flags += ["--file", str(folder / "a\tb.csv")]
+    assert len(run_to_json(tmp_path, *ONE_CELL, *flags)["graphs"]) == 2
+
+
 def run_without_frameworks(*flags):
     script = (
         "import sys; sys.modules.update(dict.fromkeys(['torch', 'jax', 'scipy']));"
