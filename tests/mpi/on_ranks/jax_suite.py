@@ -164,3 +164,11 @@ def test_weights_of_an_overlapped_sum_can_be_differentiated_after_all(monkeypatc
     own = jax.jit(derivatives)(part, x[part.node_ids], w[part.edge_ids])
     assert_close(own[0], dx[part.node_ids], 1e-5)
     assert_close(own[1], dw[part.edge_ids], 1e-5)
+
+
+def test_a_softmax_over_some_of_a_partitions_edges():
+    part = mpi.partition(random_graph())
+    eids = np.arange(0, part.num_edges, 2)
+    logits = np.random.default_rng(0).normal(size=len(eids)).astype("float32")
+    expected = ef.ops.edge_softmax(part, logits, eids)
+    assert_close(jax.jit(ef.ops.edge_softmax)(part, logits, eids), expected, 1e-6)

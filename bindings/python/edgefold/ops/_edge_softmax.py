@@ -7,7 +7,7 @@ from .._arguments import export_ids
 from .._graph import Graph, check_graph
 from .._registry import backend_of
 from .._softmax import softmax
-from .._staging import DEVICE, compiler_of, image_layout, staged_ids
+from .._staging import DEVICE, EDGE, compiler_of, image_layout, staged_ids
 from ._messages import check_choice
 
 _ALL = "__ALL__"  # The value of dgl.ALL.
@@ -44,7 +44,8 @@ def edge_softmax(
 def _edge_subgraph(graph: Graph, eids: Any) -> Graph:
     if compiler := compiler_of([graph._image, eids]):
         ids = staged_ids(compiler, eids, "eids")
-        sizes = (graph.num_src, graph.num_dst, ids.shape[0], 0, 0, graph._sizes[DEVICE])
+        # Not num_src, which for a partition leaves out the halo.
+        sizes = (*graph._sizes[:EDGE], ids.shape[0], 0, 0, graph._sizes[DEVICE])
         outputs = [image_layout(sizes)]
         (image,) = graph._stage(compiler, "edge_subgraph", outputs, inputs=[ids])
         return Graph._from_image(image, sizes)
