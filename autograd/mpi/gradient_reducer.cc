@@ -91,8 +91,15 @@ void CheckApart(GradientReducer::Gradients gradients) {
     if (gradient && gradient->size() > 0) views.push_back(&*gradient);
   }
   std::ranges::sort(views, {}, [](const TensorView* x) { return x->data(); });
-  for (size_t i = 1; i < views.size(); ++i) {
-    if (internal::Overlap(*views[i - 1], *views[i])) {
+  // Among contiguous views, any overlap shows between neighbours.
+  const TensorView* previous = nullptr;
+  for (const TensorView* view : views) {
+    const auto overlaps = [view](const TensorView* other) {
+      return other != nullptr && other != view &&
+             internal::Overlap(*view, *other);
+    };
+    if (view->IsContiguous() ? overlaps(std::exchange(previous, view))
+                             : std::ranges::any_of(views, overlaps)) {
       Fail("gradients must not share memory, but two do; copy one of them");
     }
   }

@@ -100,9 +100,11 @@ edgefold_cc_test(
 edgefold_cc_test(
     name = "autograd_test",
     size = "small",
+    srcs = ["tape_test.cc"],
     deps = [
         ":autograd_suite",
         ":cpu_platform",
+        "//autograd:eager",
     ],
 )
 

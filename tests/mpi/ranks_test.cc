@@ -100,6 +100,16 @@ TEST_F(Ranks, WeighGradients) {
               ElementsAre((3 + 5.0 * (size_ - 1)) / (size_ + 2)));
 }
 
+TEST_F(Ranks, RefuseGradientsThatOverlapAcrossAnother) {
+  float matrix[3][2] = {};
+  const std::optional<TensorView> gradients[] = {
+      TensorView(&matrix[0][0], {3}, {2}), TensorView(&matrix[0][1], {3}, {2}),
+      TensorView(&matrix[1][0], {2}, {2})};
+  const mpi::GradientReducer reducer(world_);
+  EXPECT_THROW(reducer.ReduceInPlace(gradients), std::invalid_argument);
+  EXPECT_NO_THROW(reducer.ReduceInPlace(std::span(gradients).first(2)));
+}
+
 // Sums x[u] = u + 1 over the edges, against a loop over all of them. With a
 // cotangent of x too, a node's gradient is the sum of x over its destinations.
 void CheckSumAndGradient(const mpi::Partition& part,

@@ -83,7 +83,7 @@ class Attention:
         results = self.results() if results is None else results
         for i, (got, wanted) in enumerate(zip(results, self.expected(), strict=True)):
             got, wanted = np.asarray(to_numpy(got)), to_numpy(wanted)
-            assert i == 0 or got.dtype == self.inputs[i - 1].dtype, self
+            assert i == 0 or got.dtype == self.inputs[i - 1].dtype.name, self
             bound = tolerance * np.abs(wanted).max(initial=1)
             assert got.shape == wanted.shape, self
             np.testing.assert_allclose(

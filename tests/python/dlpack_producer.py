@@ -5,6 +5,7 @@ import ctypes
 import numpy as np
 
 Deleter = ctypes.CFUNCTYPE(None, ctypes.c_void_p)
+_LENT = []
 
 
 class DLTensor(ctypes.Structure):
@@ -71,6 +72,7 @@ class Producer:
         self._destructor = Deleter(self._drop)
 
     def capsule(self):
+        _LENT.append(self)  # A consumer may call the deleter at any later time.
         managed = self.managed
         return new_capsule(ctypes.addressof(managed), managed.NAME, self._destructor)
 

@@ -34,7 +34,13 @@ def report(parser: ArgumentParser, argv: Sequence[str]) -> None:
             if path.is_dir():
                 sections.append(markdown.table(verdicts.HEADER, verdicts.rows(named)))
             sections += [markdown.section(*item) for item in named.items()]
-        except (KeyError, TypeError, AttributeError, ValueError) as error:
+        except (
+            LookupError,
+            TypeError,
+            AttributeError,
+            ValueError,
+            ArithmeticError,
+        ) as error:
             parser.error(f"{path} has a damaged field: {error!r}")
         reports += named.values()
     print("\n\n".join(sections))

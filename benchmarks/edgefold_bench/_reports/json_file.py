@@ -1,12 +1,14 @@
 """Writes a run's JSON so that it is never half there, and reads it back."""
 
 import json
-import math
 import os
 from pathlib import Path
 from typing import Any
 
 from .._results import FORMAT_VERSION, LABELS, Json
+
+# In seconds. Between these, no ratio of times overflows.
+_SHORTEST, _LONGEST = 1e-12, 1e12
 
 
 class BadResultsError(Exception):
@@ -49,6 +51,8 @@ def read(path: Path) -> Json:
         )
     # The first files of the standard suite did not name it.
     report = {"benchmark": "kernels", "cells": [], **report}
+    if not isinstance(report["benchmark"], str):
+        raise BadResultsError(f"{path}: its benchmark is not a name")
     if not isinstance(report["cells"], list):
         raise BadResultsError(f"{path}: its cells are not a list")
     for number, cell in enumerate(report["cells"], 1):
@@ -64,7 +68,7 @@ def _is_cell(cell: Any) -> bool:
         peers = [peer["seconds"] for peer in cell["peers"].values()]
         times = [cell["edgefold"]["seconds"], *(x for x in peers if x is not None)]
         return (
-            all(0 < seconds < math.inf for seconds in times)
+            all(_SHORTEST < seconds < _LONGEST for seconds in times)
             and "graph" in cell
             and ("heads" not in cell or "width" in cell)
             and all(

@@ -169,14 +169,16 @@ def asarray(x: Any) -> Array:
     backend = find_backend(x)
     if backend is None:
         if hasattr(x, "__dlpack__"):
-            return Array(x)
+            array = Array(x)
+            _core.check_dtype(array._dtype, "x")
+            return array
         with contextlib.suppress(TypeError):
             x = memoryview(x)
         backend, x = numpy_backend, np.asarray(x)
     _, dtype = backend.describe(x, "x")
     _core.check_dtype(dtype, "x")
-    array = take_over(backend, x)
-    return Array(array if backend.is_writable(x) else array._as_read_only())
+    taken = take_over(backend, x)
+    return Array(taken if backend.is_writable(x) else taken._as_read_only())
 
 
 def empty(shape: int | Sequence[int], dtype: Any, device: Any = "cpu") -> Array:
