@@ -32,11 +32,11 @@ test_python() (
 for name; do
   case $name in
     quick)
-      quick=(test --config=one-target //tests/cpp:kernels_test)
-      bazel "${quick[@]}" --config=address --config=undefined \
-        --platform_suffix=quick-address //tests/cpp:autograd_test
-      bazel "${quick[@]}" --config=thread --platform_suffix=quick-thread \
-        --test_filter='ThreadsTest.*'
+      bazel test --config=address --config=undefined --config=quick \
+        --platform_suffix=quick-address //tests/cpp:kernels_test \
+        --test_filter='DLTensor*:Ownership*:Array*:*Ids/Graph*:FailedCall*:Guard*Hubs:*u_mul_e*:*u_dot_v*:*copy_*'
+      bazel test --config=thread --config=quick --platform_suffix=quick-thread \
+        //tests/cpp:kernels_test --test_filter='ThreadsTest.EightCallers*'
       ;;
     address)
       bazel test --config=address "${cpp_tests[@]}"
