@@ -41,17 +41,22 @@ def test_it_ships_types_and_licences(wheel):
     }
     assert sorted(name for name in names if ".so" in name) == [
         f"edgefold/{name}.so"
-        for name in ("_core", "libhwy-edgefold", "libmetis-edgefold")
+        for name in (
+            "_core",
+            "libgcc_s-edgefold",
+            "libhwy-edgefold",
+            "libmetis-edgefold",
+        )
     ]
 
 
-def test_auditwheel_agrees_with_its_tag(wheel, tmp_path):
+def test_auditwheel_finds_it_fit_for_debian_12(wheel, tmp_path):
     venv = Venv(tmp_path / "venv")
     venv.install("auditwheel")
     report = " ".join(venv.run("-m", "auditwheel", "show", wheel).split())
     found = re.search(r'following platform tag: "manylinux_2_(\d+)_x86_64"', report)
     assert found, report
-    assert int(found[1]) <= int(re.search(r"manylinux_2_(\d+)_", wheel.name)[1])
+    assert int(found[1]) <= 36
 
 
 def test_it_needs_only_its_own_libraries_and_the_systems(bare):

@@ -19,22 +19,25 @@ mkdir -p "$out"
 install "$scratch"/bazel/execroot/edgefold/bazel-out/*-opt/bin/bindings/_core.so \
   "$extension"
 
-# Usage: bundle NAME PATTERN, where PATTERN matches the library's own symbols.
-# conda-forge has no static builds of these. Our copy gets a file name and symbol
-# names of its own, so that it and any other in the process never meet.
+# Usage: bundle FILE PATTERN USER, where PATTERN matches the library's own symbols.
+# Our copy gets a file name and symbol names of its own, so that it and any other
+# in the process never meet.
 bundle() {
-  local library=$out/lib$1-edgefold.so file
-  install "$CONDA_PREFIX/lib/lib$1.so" "$library"
+  local library=$out/${1%%.*}-edgefold.so user=$3 file
+  install "$CONDA_PREFIX/lib/$1" "$library"
   x86_64-conda-linux-gnu-nm --dynamic --defined-only -j "$library" |
-    awk -F@ "/$2/"' { print $1, "edgefold" $1 }' >"$scratch/renames"
+    awk -F@ "/$2/"' && !seen[$1]++ { print $1, "edgefold" $1 }' >"$scratch/renames"
   patchelf --replace-needed "$(patchelf --print-soname "$library")" \
-    "${library##*/}" "$extension"
+    "${library##*/}" "$user"
   patchelf --set-soname "${library##*/}" "$library"
-  for file in "$extension" "$library"; do
+  for file in "$user" "$library"; do
     patchelf --rename-dynamic-symbols "$scratch/renames" "$file"
     patchelf --set-rpath '$ORIGIN' "$file"
   done
 }
 
-bundle hwy hwy
-bundle metis '^[A-Za-z]'
+# conda-forge has no static builds of these.
+bundle libhwy.so hwy "$extension"
+bundle libmetis.so '^[A-Za-z]' "$extension"
+# Highway wants GCC 12's, which is newer than that of many systems.
+bundle libgcc_s.so.1 '^_' "$out/libhwy-edgefold.so"
