@@ -47,10 +47,15 @@ std::string Function::Signature() const {
 std::vector<Array> Function::Forward(const Context& context, const Graph& graph,
                                      std::span<const TensorView> inputs) const {
   std::vector<Array> results;
-  results.reserve(outputs().size());
-  for (const ArraySpec& spec : outputs()) {
-    results.push_back(Array::Empty(FullShape(graph, spec), spec.dtype,
-                                   graph.device(), context));
+  try {
+    results.reserve(outputs().size());
+    for (const ArraySpec& spec : outputs()) {
+      results.push_back(Array::Empty(FullShape(graph, spec), spec.dtype,
+                                     graph.device(), context));
+    }
+  } catch (const std::exception& error) {
+    TellOtherRanks(error);
+    throw;
   }
   ForwardInto(context, graph, inputs,
               std::vector<TensorView>(results.begin(), results.end()));

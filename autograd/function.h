@@ -6,6 +6,7 @@
 #define EDGEFOLD_AUTOGRAD_FUNCTION_H_
 
 #include <any>
+#include <exception>
 #include <memory>
 #include <span>
 #include <string>
@@ -94,6 +95,9 @@ class Function : public std::enable_shared_from_this<Function> {
  private:
   // The op and its settings: whatever the specs leave unsaid.
   virtual std::string Name() const = 0;
+
+  // Takes the place of an ordered call that could not begin.
+  virtual void TellOtherRanks(const std::exception& /*error*/) const {}
 };
 
 // `spec` with a first feature axis of `size` samples.

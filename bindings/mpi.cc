@@ -135,6 +135,10 @@ void BindCommunicator(py::module_& module) {
             const internal::Collective agreement(self, description);
           },
           unlocked)
+      .def("refuse",
+           py::overload_cast<const Communicator&, std::string_view, bool>(
+               &internal::RefuseCollective),
+           unlocked)
       .def("allgather", &AllGatherBytes)
       .def("allreduce_function", &Allreduce)
       .def("broadcast_function", &Broadcast)

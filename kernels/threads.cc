@@ -13,6 +13,8 @@
 #include <future>
 #include <memory>
 #include <mutex>
+#include <new>
+#include <semaphore>
 #include <utility>
 
 #include "kernels/cpu_share.h"
@@ -31,6 +33,18 @@ struct OpenMp {
   int (*thread_number)();
 };
 
+// glibc allocates a loaded library's thread-local data at its first use, such
+// as a thread's first throw, and ends the process if it cannot.
+bool ReserveThreadLocals() {
+  constexpr size_t kAmple = size_t{64} << 10;
+  void* volatile room = std::malloc(kAmple);
+  if (room == nullptr) return false;
+  std::free(room);
+  [[maybe_unused]] thread_local volatile int ours;
+  ours = std::uncaught_exceptions();
+  return true;
+}
+
 // If a thread cannot start, Eigen's pool joins the earlier ones, which are by
 // then waiting for work. So none begins until all exist.
 class AllOrNoThreads : public Eigen::StlThreadEnvironment {
@@ -39,24 +53,35 @@ class AllOrNoThreads : public Eigen::StlThreadEnvironment {
 
   // NOLINTNEXTLINE(bugprone-derived-method-shadowing-base-method)
   EnvThread* CreateThread(std::function<void()> work) {
+    std::unique_ptr<EnvThread> thread;  // It joins, so it outlives the verdict.
     try {
-      auto* thread = new EnvThread([all = all_, work = std::move(work)] {
-        if (all.get()) work();
-      });
-      if (--missing_ == 0) verdict_->set_value(true);
-      return thread;
+      thread =
+          std::make_unique<EnvThread>([start = start_, work = std::move(work)] {
+            start->has_room = ReserveThreadLocals();
+            start->reported.release();
+            if (start->all.get()) work();
+          });
+      start_->reported.acquire();
+      if (!start_->has_room) throw std::bad_alloc();
+      if (--missing_ == 0) start_->verdict.set_value(true);
+      return thread.release();
     } catch (...) {
-      verdict_->set_value(false);
+      start_->verdict.set_value(false);
       throw;
     }
   }
 
  private:
+  struct Start {
+    std::atomic<bool> has_room = false;  // Of the newest thread.
+    std::binary_semaphore reported{0};
+    std::promise<bool> verdict;
+    std::shared_future<bool> all = verdict.get_future();
+  };
+
   int missing_;
   // Shared, since the pool copies this.
-  std::shared_ptr<std::promise<bool>> verdict_ =
-      std::make_shared<std::promise<bool>>();
-  std::shared_future<bool> all_ = verdict_->get_future();
+  std::shared_ptr<Start> start_ = std::make_shared<Start>();
 };
 
 using ThreadPool = Eigen::ThreadPoolTempl<AllOrNoThreads>;
@@ -104,6 +129,7 @@ int CountCpus() {
   return CpuShare();
 }
 
+// As in the host's own calls, OpenMP aborts if it cannot start a thread.
 void LaunchOnOpenMp(const OpenMp& openmp, int count, const Worker& worker) {
   auto body = [&] {
     const int number = openmp.thread_number();

@@ -6,6 +6,7 @@
 
 #include "kernels/errors.h"
 #include "kernels/mpi/channel.h"
+#include "kernels/mpi/collective.h"
 #include "kernels/mpi/collectives.h"
 #include "kernels/mpi/combine.h"
 
@@ -94,6 +95,9 @@ class AllreduceFunction final : public LinearCollective {
            const TensorView& out) const override {
     Allreduce(comm_, purpose(), reducer_, x, out, context);
   }
+  void TellOtherRanks(const std::exception& error) const override {
+    RefuseCollective(comm_, error);
+  }
   FunctionPtr Derivative() const override {
     if (reducer_ == Reducer::kSum || reducer_ == Reducer::kMean) {
       return shared_from_this();
@@ -123,6 +127,9 @@ class BroadcastFunction final : public LinearCollective {
            const TensorView& out) const override {
     (transposed_ ? SumToRoot : Broadcast)(comm_, purpose(), root_, x, out,
                                           context);
+  }
+  void TellOtherRanks(const std::exception& error) const override {
+    RefuseCollective(comm_, error);
   }
   FunctionPtr Transpose() const override {
     return std::make_shared<BroadcastFunction>(comm_, purpose(), root_,
@@ -161,6 +168,9 @@ class ExchangeFunction final : public LinearCollective {
            const TensorView& out) const override {
     if (reversed_) return halo_->Scatter(purpose(), x, out, context);
     halo_->Gather(purpose(), x, out, context);
+  }
+  void TellOtherRanks(const std::exception& error) const override {
+    RefuseCollective(halo_->communicator(), error);
   }
   FunctionPtr Transpose() const override {
     return std::make_shared<ExchangeFunction>(halo_, purpose(), !reversed_,

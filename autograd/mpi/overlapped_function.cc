@@ -115,6 +115,10 @@ class OverlappedFunction final : public Function {
                   sum_->halo()->id(), " for ", purpose_);
   }
 
+  void TellOtherRanks(const std::exception& error) const override {
+    RefuseCollective(sum_->halo()->communicator(), error);
+  }
+
   // The inputs, with one replaced.
   Values With(Values primals, size_t input, const Value& value) const {
     primals.resize(inputs_.size());

@@ -7,12 +7,14 @@ from collections.abc import Callable, Sequence
 
 from ._attention import commands as attention
 from ._attention.memory import ProbeError
+from ._flags import Parser
 from ._goals import command as goals
 from ._kernels import commands as kernels
 from ._minibatch import command as minibatch
 from ._mpi import command as mpi
 from ._reference import WrongResultError
 from ._reports import commands as reports
+from ._run import NothingRanError
 from ._training import command as training
 from ._workloads import build, scaling, small_call
 
@@ -47,7 +49,7 @@ def main(argv: Sequence[str] | None = None) -> int:
 def _run(argv: Sequence[str]) -> int:
     name = argv[0] if argv and argv[0] in _COMMANDS else ""
     command = _COMMANDS.get(name, kernels.kernels)
-    parser = argparse.ArgumentParser(
+    parser = Parser(
         prog=f"edgefold-bench {name}".strip(),
         description=inspect.getdoc(command),
         epilog=None
@@ -57,6 +59,6 @@ def _run(argv: Sequence[str]) -> int:
     )
     try:
         return command(parser, argv[bool(name) :]) or 0
-    except (WrongResultError, ProbeError, OSError) as error:
+    except (WrongResultError, ProbeError, NothingRanError, OSError) as error:
         print(f"{parser.prog}: error: {error}", file=sys.stderr)
-        return 2 if isinstance(error, OSError) else 1
+        return 1 if isinstance(error, WrongResultError | ProbeError) else 2

@@ -5,6 +5,7 @@ import os
 from argparse import ArgumentParser, Namespace
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
 import edgefold as ef
 from edgefold import _core
@@ -14,6 +15,30 @@ from . import _peers, _suite
 from ._environment import is_installed
 from ._graphs import EdgeList, GraphUnavailableError, load_graph, read_file
 from ._results import printable
+
+
+class Parser(ArgumentParser):
+    """Refuses to write over a file that the same command reads or writes."""
+
+    def parse_args(self, *args: Any, **kwargs: Any) -> Any:
+        flags = super().parse_args(*args, **kwargs)
+        given = vars(flags)
+        taken = [*(given.get("file") or ()), *given.get("paths", ())]
+        for flag in ("json", "csv", "plot"):
+            if (path := given.get(flag)) is None:
+                continue
+            if any(_is_same_file(path, other) for other in taken):
+                self.error(
+                    printable(f"--{flag} would overwrite {path}, which is also in use")
+                )
+            taken.append(path)
+        return flags
+
+
+def _is_same_file(path: Path, other: Path) -> bool:
+    if path.exists() and other.exists():
+        return path.is_file() and path.samefile(other)
+    return path.resolve() == other.resolve()
 
 
 def add_list(

@@ -15,6 +15,10 @@ from ._results import FORMAT_VERSION, Json, label, summarize
 _SECONDS_PER_CELL, _QUICK_SECONDS_PER_CELL, _THOROUGH_SECONDS_PER_CELL = 0.1, 0.03, 1.0
 
 
+class NothingRanError(Exception):
+    pass
+
+
 class Run:
     def __init__(self, report: Json, flags: Namespace, total: int) -> None:
         self.report, self._flags, self._total = report, flags, total
@@ -96,3 +100,5 @@ def running(
         finally:
             if report["complete"] or report["cells"]:
                 run.finish()
+        if report["skipped_cells"] and not report["cells"]:
+            raise NothingRanError("every cell was skipped")

@@ -2,9 +2,14 @@
 
 #include <algorithm>
 #include <functional>
+#include <new>
+
+#include "kernels/out_of_memory.h"
 
 namespace edgefold::internal {
 namespace {
+
+constexpr std::string_view kNoMemory = "no memory for its part: ";
 
 // A whole model's description is long, so this shows the part around
 // `position`.
@@ -30,6 +35,11 @@ Collective::Collective(const mpi::Communicator& comm,
   details_agree_ = agree[1];
   if (agree[0]) return;
   const std::vector<std::string> all = AllGatherBytes(description);
+  for (size_t rank = 0; rank < all.size(); ++rank) {
+    if (all[rank].starts_with(kNoMemory)) {
+      Fail<OutOfMemory>("rank ", rank, " has ", all[rank]);
+    }
+  }
   const auto other = std::ranges::find_if(
       all, [&](const std::string& text) { return text != all[0]; });
   if (other == all.end()) Fail("the ranks run different builds of edgefold");
@@ -51,6 +61,18 @@ std::vector<std::string> Collective::AllGatherBytes(
   }
   transfers.Wait();
   return all;
+}
+
+void RefuseCollective(const mpi::Communicator& comm, std::string_view cause,
+                      bool out_of_memory) {
+  const Collective refusal(
+      comm, Concat(out_of_memory ? kNoMemory : "an error: ", cause));
+}
+
+void RefuseCollective(const mpi::Communicator& comm,
+                      const std::exception& error) {
+  RefuseCollective(comm, error.what(),
+                   dynamic_cast<const std::bad_alloc*>(&error) != nullptr);
 }
 
 std::string LayoutString(DType dtype, const Shape& shape) {

@@ -49,15 +49,21 @@ class Collective {
   bool details_agree_;
 };
 
-// Runs the checks that come before a Collective. A rank that fails them says so
-// in its place, so that the others throw too.
+// Takes the place of a Collective on a rank that cannot join it, so that the
+// others throw too: std::bad_alloc for a lack of memory.
+void RefuseCollective(const mpi::Communicator& comm, std::string_view cause,
+                      bool out_of_memory);
+void RefuseCollective(const mpi::Communicator& comm,
+                      const std::exception& error);
+
+// Runs the checks and allocations that come before a Collective.
 template <class Checks>
 auto CheckBeforeCollective(const mpi::Communicator& comm,
                            const Checks& checks) {
   try {
     return checks();
   } catch (const std::exception& error) {
-    const Collective refusal(comm, Concat("an error: ", error.what()));
+    RefuseCollective(comm, error);
     throw;
   }
 }

@@ -102,8 +102,8 @@ void Halo::Fetch(std::string_view purpose, const TensorView& own,
                  std::byte* halo, const Context& context,
                  const Meanwhile& meanwhile) const {
   const int64_t row = RowBytes(own);
-  const Buffer<std::byte> packed =
-      AllocateBytes(std::ssize(wanted_.values), row);
+  const Buffer<std::byte> packed = CheckBeforeCollective(
+      comm_, [&] { return AllocateBytes(std::ssize(wanted_.values), row); });
   PackRows(context, own.data(), row, wanted_.values, packed.get());
 
   const Collective collective(comm_, Describe("exchange", purpose, own));
@@ -122,8 +122,8 @@ void Halo::Return(std::string_view purpose, const std::byte* halo,
                   const TensorView& own, const Context& context,
                   const Meanwhile& meanwhile) const {
   const int64_t row = RowBytes(own);
-  const Buffer<std::byte> returned =
-      AllocateBytes(std::ssize(wanted_.values), row);
+  const Buffer<std::byte> returned = CheckBeforeCollective(
+      comm_, [&] { return AllocateBytes(std::ssize(wanted_.values), row); });
 
   const Collective collective(comm_,
                               Describe("reverse exchange", purpose, own));

@@ -3,9 +3,11 @@
 #include <algorithm>
 #include <array>
 #include <cstddef>
+#include <tuple>
 
 #include "kernels/array.h"
 #include "kernels/indices.h"
+#include "kernels/mpi/collective.h"
 #include "kernels/mpi/combine.h"
 #include "kernels/mpi/host_staging.h"
 #include "kernels/mpi/rows.h"
@@ -75,13 +77,17 @@ OverlappedSum::Split OverlappedSum::SplitEdges(const Context& context) const {
 void OverlappedSum::Run(std::string_view purpose, const Kernel& kernel,
                         bool reversed, const std::vector<TensorView>& inputs,
                         const TensorView& out, const Context& context) const {
-  const Split& split = split_.Get([&] { return SplitEdges(context); });
+  const mpi::Communicator& comm = halo_->communicator();
   HostStaging staging(context);
+  const auto [edges, from, to] = CheckBeforeCollective(comm, [&] {
+    return std::tuple(&split_.Get([&] { return SplitEdges(context); }),
+                      staging.Read(inputs[0]), staging.Write(out));
+  });
+  const Split& split = *edges;
   std::vector<TensorView> within = inputs;
   const TensorView& x = within[0] =
-      TensorView(const_cast<std::byte*>(staging.Read(inputs[0])), out.dtype(),
-                 out.shape());
-  const TensorView sums(staging.Write(out), out.dtype(), out.shape());
+      TensorView(const_cast<std::byte*>(from), out.dtype(), out.shape());
+  const TensorView sums(to, out.dtype(), out.shape());
   const auto sum_within = [&](Transfers& transfers) {
     transfers.Poll();  // Lets the network start.
     kernel(reversed ? split.within.Reverse() : split.within, within, sums);
@@ -97,11 +103,14 @@ void OverlappedSum::Run(std::string_view purpose, const Kernel& kernel,
     return result;
   };
   if (reversed) {
-    const Array halo =
-        sum_cut(split.cut.Reverse(), SelectedRows(context, x, split.boundary));
+    const Array halo = CheckBeforeCollective(comm, [&] {
+      return sum_cut(split.cut.Reverse(),
+                     SelectedRows(context, x, split.boundary));
+    });
     halo_->Return(purpose, halo.data(), sums, context, sum_within);
   } else {
-    const Array halo = EmptyRows(split.cut.num_src(), out);
+    const Array halo = CheckBeforeCollective(
+        comm, [&] { return EmptyRows(split.cut.num_src(), out); });
     halo_->Fetch(purpose, x, halo.data(), context, sum_within);
     AddToRows(context, sum_cut(split.cut, halo), split.boundary, sums.data());
   }

@@ -11,6 +11,14 @@ from edgefold import mpi, testing
 from edgefold_bench import _cli
 
 SNAPSHOT = Path(__file__).with_name("public_api.txt")
+PROTOCOLS = (
+    "__array__",
+    "__call__",
+    "__cuda_array_interface__",
+    "__dlpack__",
+    "__dlpack_device__",
+    "__len__",
+)
 
 
 def _signature(function):
@@ -22,9 +30,11 @@ def _signature(function):
 def _describe(name, value):
     if inspect.isclass(value):
         yield name
-        for member in dir(value):
-            if not member.startswith(("_", "test_")):
-                yield from _describe(f"{name}.{member}", getattr(value, member))
+        for member in {*dir(value), *inspect.get_annotations(value)}:
+            if member in PROTOCOLS:
+                yield f"{name}.{member}"
+            elif not member.startswith(("_", "test_")):
+                yield from _describe(f"{name}.{member}", getattr(value, member, None))
     elif inspect.ismodule(value):
         for member in value.__all__:
             yield from _describe(f"{name}.{member}", getattr(value, member))
@@ -46,6 +56,9 @@ def _flags():
 def lines():
     modules = {"edgefold": ef, "edgefold.mpi": mpi, "edgefold.testing": testing}
     names = [line for item in modules.items() for line in _describe(*item)]
+    names += _describe("edgefold.__version__", ef.__version__)
+    part = mpi.partition(ef.Graph.from_edges([], [], 0))
+    names += _describe("edgefold.mpi.partition()", type(part))
     return sorted([*names, *_flags()])
 
 

@@ -20,7 +20,7 @@ namespace {
 // The allocation that finds this at 0 fails.
 std::atomic<int64_t> countdown = -1;
 
-bool ShouldFail() { return countdown >= 0 && countdown-- == 0; }
+bool ShouldFail() { return countdown.fetch_sub(1) == 0; }
 
 }  // namespace
 

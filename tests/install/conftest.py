@@ -1,10 +1,11 @@
+import os
 import sys
 
 import pytest
 
 pytest.register_assert_rewrite("user")
 
-from user import ROOT, Venv, run
+from user import ROOT, TOOLKIT, Venv, run
 
 
 @pytest.fixture(scope="session")
@@ -23,8 +24,10 @@ def wheel(tmp_path_factory):
         cwd=ROOT,
     )
     (sdist,) = folder.glob("*.tar.gz")
+    asked = os.environ.get("EDGEFOLD_CUDA") == "1"
+    cuda = {"CUDA_HOME": TOOLKIT, "EDGEFOLD_CUDA": 1} if asked else {}
     Venv(folder / "venv").run(
-        "-m", "pip", "wheel", "--no-deps", "--no-cache-dir", "-w", folder, sdist
+        "-m", "pip", "wheel", "--no-deps", "--no-cache-dir", "-w", folder, sdist, **cuda
     )
     (built,) = folder.glob("*.whl")
     return built

@@ -53,18 +53,12 @@ def test_transforms_and_compilers(end):
     """The plugins' use of private interfaces is what a new version may break."""
     venv, jax = end
     venv.install("numpy>=2", "ml_dtypes", jax)
-    files = [
-        *ROOT.glob("tests/python/test_torch_*.py"),
-        *ROOT.glob("tests/python/*_transforms.py"),
-    ]
-    print(
-        venv.run(
-            "-m",
-            "pytest",
-            "-q",
-            "--numprocesses=auto",
-            *{*files},
-            "tests/jax",
-            cwd=ROOT,
-        )
-    )
+    if jax == ENDS["oldest"][1]:
+        # PyTorch 2.3 has no compiler on the Python that JAX needs, so
+        # test_bare_machine.py runs its share on Python 3.11.
+        chosen = ["-k", "not torch_compile"]
+    else:
+        patterns = ["test_torch_*.py", "*_transforms.py"]
+        chosen = {f for p in patterns for f in ROOT.glob(f"tests/python/{p}")}
+    arguments = ["-q", "--numprocesses=auto", *chosen, "tests/jax"]
+    print(venv.run("-m", "pytest", *arguments, cwd=ROOT))

@@ -3,7 +3,7 @@
 import shutil
 
 import pytest
-from user import ROOT, prefix_of, run
+from user import HAS_TOOLKIT, ROOT, TOOLKIT, prefix_of, run
 
 import manual
 
@@ -31,6 +31,7 @@ def bazel(workspace, command, *arguments):
         offline,
         *arguments,
         cwd=workspace,
+        CUDA_HOME=TOOLKIT,
     )
 
 
@@ -63,3 +64,5 @@ def test_a_snippet_that_opts_into_cuda_and_mpi(workspace, name):
         bazel(workspace, "run", f"//{package.name}:main").split()
         == " ".join(promised).split()
     )
+    program = (workspace / "bazel-bin" / package.name / "main").read_bytes()
+    assert (b".nv_fatbin" in program) == HAS_TOOLKIT

@@ -18,6 +18,8 @@ ENVIRONMENT = {
     "PATH": "/usr/bin:/bin",
     "CUDA_HOME": "/nonexistent",  # Or the build would look in /usr/local/cuda.
 }
+TOOLKIT = os.environ.get("CUDA_HOME", "/usr/local/cuda")
+HAS_TOOLKIT = Path(TOOLKIT, "bin/nvcc").exists()
 
 
 def run(*command, cwd, **variables):

@@ -423,3 +423,23 @@ def test_a_model_keeps_the_degrees_and_the_order():
     assert np.array_equal(model.dst, edges.dst[:500])
     assert model.src.max() < model.num_nodes < 200
     assert (np.diff(model.dst * 200 + model.src) >= 0).all()
+
+
+def test_an_output_may_not_be_an_input_or_another_output(tmp_path, capsys):
+    path, link = tmp_path / "links.csv", tmp_path / "alias.csv"
+    path.write_text("0,1\n")
+    link.symlink_to(path)
+    for flags in (
+        ["--file", path, "--csv", link],
+        ["report", path, "--csv", path],
+        ["--json", tmp_path / "new", "--csv", tmp_path / "new"],
+    ):
+        with pytest.raises(SystemExit, match="2"):
+            main([*map(str, flags)])
+        assert "--csv would overwrite" in capsys.readouterr().err
+    assert path.read_text() == "0,1\n"
+
+
+def test_a_run_in_which_no_cell_fits_is_an_error(capsys):
+    assert main([*ONE_CELL, "--widths", str(10**12)]) == 2
+    assert "every cell was skipped" in capsys.readouterr().err

@@ -48,6 +48,8 @@ def test_what_is_too_large_is_refused_before_it_is_filled(tmp_path):
     (tmp_path / "count.mtx").write_text(f"{banner}5 5 {10**12}\n1 1\n")
     cases = {
         "ef.Graph.from_edges([], [], 2**56 + 1)": ("ValueError", "2^56"),
+        "ef.Graph.from_edges([], [], (-1, 10**12))": ("ValueError", "-1"),
+        "ef.Graph.from_edges([], [], 2**63)": ("ValueError", "signed 64-bit"),
         "ef.Graph.from_edges([], [], 2**56)": ("MemoryError", "MB is available"),
         "ef.Graph.from_edges([], [], 5 * 10**7)": ("MemoryError", "cannot allocate"),
         "ef.Graph.from_edges(endless, endless, 1)": ("MemoryError", "MB is available"),
@@ -143,6 +145,25 @@ def test_a_call_does_without_threads_that_cannot_start():
     (capped, few), (free, many) = (line.split() for line in printed.splitlines())
     assert float(capped) == float(free) == 256e6
     assert int(few) + 150 < int(many)
+
+
+FINE_SWEEP = """
+import os
+ef.set_num_threads(1)
+ends = np.random.default_rng(0).integers(20_000, size=(2, 200_000))
+ef.Graph.from_edges(*ends, 20_000)
+ef.set_num_threads(3)
+stacks, statuses = 2 * resource.getrlimit(resource.RLIMIT_STACK)[0], set()
+for spare in range(stacks, stacks + 5 * 2**20, 8192):
+    if not (child := os.fork()):
+        os._exit(isinstance(outcome(lambda: ef.Graph.from_edges(*ends, 20_000), spare), Exception))
+    statuses.add(os.waitstatus_to_exitcode(os.waitpid(child, 0)[1]))
+print(*sorted(statuses))
+"""
+
+
+def test_threads_that_start_with_the_last_free_page_can_still_throw():
+    assert run_python(CAPPED + FINE_SWEEP).split() == ["0", "1"]
 
 
 def sparse_zeros(shape, dtype):

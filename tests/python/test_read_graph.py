@@ -78,6 +78,10 @@ SPELLINGS = {
 }
 
 
+def test_the_relation_of_a_triple_is_not_an_end(read):
+    assert pairs(read("head,relation,tail\n0,7,1\n2,7,0\n")) == [(0, 1), (2, 0)]
+
+
 @pytest.mark.parametrize("name", SPELLINGS)
 def test_every_spelling_gives_the_same_graph(read, name):
     graph = read(SPELLINGS[name])
@@ -88,6 +92,10 @@ def test_every_spelling_gives_the_same_graph(read, name):
     ("content", "message"),
     [
         ("", "no edges"),
+        ("(0, 1)\n(1, 2)\n", "line 2: expected two node ids"),
+        ("source,target\nnode0,node1\nnode1,node2\n", "line 2: expected two node ids"),
+        ("a,b\nb,c\nu,v\n", "line 2: expected two node ids"),
+        ("NaN,NaN\n1,2\n", "line 1: 'NaN' is not a node id"),
         ("0,1\n2\n", "line 2: expected at least 2 columns"),
         ("a,b\n0,1\n2,x\n", "line 3: 'x' is not a node id"),
         ("0,x\n1,2\n", "line 1: 'x' is not a node id"),

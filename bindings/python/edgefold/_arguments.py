@@ -29,7 +29,7 @@ def as_integer(value: Any, argument: str, bits: int = 64) -> int:
         raise TypeError(f"{argument} must be an integer, but is {value!r}") from None
     if integer.bit_length() >= bits:
         raise ValueError(
-            f"{argument} must fit in {bits // 8 * 8} bits, but is {integer}"
+            f"{argument} must fit in a signed {bits // 8 * 8}-bit integer, but is {integer}"
         )
     return integer
 

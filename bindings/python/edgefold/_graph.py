@@ -309,19 +309,21 @@ def _build(kind: str, num_nodes: Any, **ids: Any) -> Graph:
         (image,) = compiler.stage(kind, counts, arrays, [image_layout(sizes)])
         return Graph._from_image(image, sizes)
     exported = [export_ids(x, argument) for argument, x in ids.items()]
-    _check_fits(counts[1], exported[1])
+    if device_of(exported[1]) == "cpu":
+        check_fits(counts, math.prod(exported[1].shape), bytes_per_node=12)
     return Graph._wrap(_core.Graph.build(kind, counts, exported))
 
 
-def _check_fits(num_dst: int, ends: _core.Array) -> None:
+def check_fits(counts: tuple[int, int], edges: int, bytes_per_node: int) -> None:
     """Linux grants more memory than it has, and kills the process that then uses it."""
-    needed = 12 * num_dst + 16 * math.prod(ends.shape)
-    if needed < 2**30 or num_dst > 2**56 or device_of(ends) != "cpu":
-        return  # Not worth asking; an error of another kind; not the host's memory.
+    bytes_per_edge = 24 if max(*counts, edges) > 2**31 else 16
+    needed = bytes_per_node * counts[1] + bytes_per_edge * edges
+    if needed < 2**30 or min(counts) < 0 or max(counts) > 2**56:
+        return  # Not worth asking, or an error of another kind.
     if needed > (left := physical_memory_left()):
         raise MemoryError(
-            f"a graph of {num_dst:,} destination nodes and {math.prod(ends.shape):,} "
-            f"edges needs {needed // 10**6:,} MB, but {left // 10**6:,} MB is available"
+            f"a graph of {counts[1]:,} destination nodes and {edges:,} edges needs "
+            f"{needed // 10**6:,} MB, but {left // 10**6:,} MB is available"
         )
 
 

@@ -7,9 +7,10 @@ from collections.abc import Iterator
 
 def check_version(kind: str, version: object, supported: int) -> None:
     if type(version) is not int or version != supported:
+        is_later = type(version) is int and version > supported
         raise pickle.UnpicklingError(
             f"this edgefold reads {kind}s of format version {supported}, but this one "
-            f"has version {version!r}; upgrade edgefold"
+            f"has version {version!r}{'; upgrade edgefold' * is_later}"
         )
 
 

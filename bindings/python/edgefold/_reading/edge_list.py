@@ -14,6 +14,7 @@ from .rows import RowReader, Table
 
 # A comma may be a decimal mark, and a space may be padding, so they come last.
 _DELIMITERS = ("\t", ";", "|", ",", SPACES)
+_MISSING = ("nan", "na", "n/a", "#n/a", "null", "none")
 _SNAP_COUNT = re.compile(r"\W*Nodes:\s*(\d{1,30})(?![.,]?\d)", re.IGNORECASE)
 
 _Numbered = list[tuple[int, str]]  # lines, with their numbers
@@ -50,7 +51,11 @@ def _find_table(
         below = rows[position + 1 :]
         for delimiter in _DELIMITERS:
             row = split(line, delimiter)
-            if _is_named_header(row, below, delimiter, number):
+            # Or a table of names would be all titles, down to one that is a header.
+            ends_a_table = not below and any(
+                len(split(text, delimiter)) == len(row) for _, text in rows[:position]
+            )
+            if not ends_a_table and _is_named_header(row, below, delimiter, number):
                 return _under_header(number, row, below, delimiter, end)
             if _is_edge(row):
                 if not row[0] and below and split(below[0][1], delimiter)[0]:
@@ -151,7 +156,8 @@ def _from_first_edge(
 def _refuse_if_a_bad_edge(number: int, row: list[str]) -> None:
     """A row with one id must not pass for a title or a header."""
     ends = [*row, ""][:2]
-    if any(map(is_number, ends)) or _is_edge(re.split(r"[\s,;|]+", ends[0])):
+    has_id = any(is_number(end) or end.lower() in _MISSING for end in ends)
+    if has_id or _is_edge(re.split(r"[\s,;|]+", ends[0])):
         with _on_line(number, "; if this line is a title, start it with #"):
             for field in ends:
                 parse_id(field)

@@ -12,6 +12,7 @@ _WEAK = {"start", "end", "i", "j", "row", "col", "column", "1", "2"}
 _NOT_NODES = re.compile(
     r"|unnamed0|(edge|row|link|e)?(id|index|idx|no|nr|number)|edge|key"
     r"|weights?|value|time(stamp)?|date|year|type|label|count|rating"
+    r"|rel(ation)?(id|type)?|predicate"
 )
 _FILLER = re.compile(r"^(node|vertex|id)+|(nodes?|vertex|ids?|index|idx)+$")
 

@@ -58,10 +58,11 @@ def join(comm: Any) -> _core.Communicator:
 def checks_before_collective(ranks: _core.Communicator) -> Iterator[None]:
     """A rank that fails them says so in the collective's place, so that all raise.
 
-    The error is its own if every rank had the same one, and else a ValueError.
+    The error is its own if every rank had the same one, and else a MemoryError if one
+    rank had that, or a ValueError.
     """
     try:
         yield
     except Exception as error:
-        ranks.agree(f"an error: {error}")
+        ranks.refuse(str(error), isinstance(error, MemoryError))
         raise

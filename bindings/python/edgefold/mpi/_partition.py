@@ -5,7 +5,7 @@ from typing import Any, NoReturn
 from .. import _core, _dynamo
 from .._arguments import export_ids
 from .._backend import CompilingBackend
-from .._graph import Graph, _node_counts, check_graph
+from .._graph import Graph, _node_counts, check_fits, check_graph
 from .._registry import backend_of
 from ._communicators import checks_before_collective, join
 from ._share import Share, by_name
@@ -41,6 +41,7 @@ def partition_edges(
                 f"a bipartite graph cannot be partitioned, but num_nodes is {num_nodes}"
             )
         ends = [export_ids(src, "src"), export_ids(dst, "dst")]
+        check_fits((num_src, num_dst // ranks.size), 0, bytes_per_node=32)
     return _wrap(Share(ranks, ranks.partition_edges(ends, num_dst)))
 
 
