@@ -74,7 +74,6 @@ edgefold_cc_test(
         "dlpack_test.cc",
         "graph_test.cc",
         "memory_test.cc",
-        "threads_test.cc",
     ],
     deps = [
         ":cpu_platform",
@@ -84,6 +83,17 @@ edgefold_cc_test(
         "//kernels:graph",
         "//kernels/cpu",
         "@dlpack",
+    ],
+)
+
+edgefold_cc_test(
+    name = "threads_test",
+    size = "small",
+    srcs = ["threads_test.cc"],
+    deps = [
+        ":cpu_platform",
+        ":support",
+        "//kernels:graph",
     ],
 )
 

@@ -9,9 +9,9 @@ scratch=$(mktemp -d)
 trap 'chmod -R u+w "$scratch" && rm -rf "$scratch"' EXIT
 
 # --batch and a throwaway output base leave no server behind. The cache lets a
-# wheel for another Python reuse the kernels.
+# wheel for another Python, and ./dev, reuse the kernels.
 bazel --batch --nohome_rc --output_base="$scratch/bazel" build --config=wheel \
-  --disk_cache="$CONDA_PREFIX/share/bazel-cache" \
+  --repo_env=CC="$CC" --disk_cache="$CONDA_PREFIX/share/bazel-cache" \
   --experimental_convenience_symlinks=ignore //bindings:_core.so
 
 extension=$out/_core.so
