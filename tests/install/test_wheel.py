@@ -46,6 +46,7 @@ def test_it_ships_types_and_licences(wheel):
             "libgcc_s-edgefold",
             "libhwy-edgefold",
             "libmetis-edgefold",
+            "libstdc++-edgefold",
         )
     ]
 
@@ -59,12 +60,23 @@ def test_auditwheel_finds_it_fit_for_debian_12(wheel, tmp_path):
     assert int(found[1]) <= 36
 
 
-def test_it_needs_only_its_own_libraries_and_the_systems(bare):
+def test_it_needs_only_its_own_libraries_and_glibc(bare):
+    glibc = {"libc", "libdl", "libm", "libpthread", "librt"}
     for library in bare.package.glob("*.so"):
         needs = run("ldd", library, cwd=bare.folder)
         assert "not found" not in needs
-        for path in re.findall(r"=> (\S+)", needs):
-            assert path.startswith(("/lib", "/usr/lib", str(bare.package))), needs
+        for path in map(Path, re.findall(r"=> (\S+)", needs)):
+            assert path.parent == bare.package or path.name.split(".")[0] in glibc
+
+
+def test_later_imports_still_get_their_own_cpp_runtime(with_frameworks):
+    """conda's packages need a newer one than the system's."""
+    source = """
+import edgefold, scipy.spatial, torch
+print(*{line.split()[-1] for line in open("/proc/self/maps") if "libstdc++.so" in line})
+"""
+    loaded = Path(with_frameworks.run("-c", source).strip())
+    assert loaded.parent == Path(sys.base_prefix, "lib").resolve()
 
 
 def test_it_trains_with_numpy_alone(bare):

@@ -19,18 +19,18 @@ mkdir -p "$out"
 install "$scratch"/bazel/execroot/edgefold/bazel-out/*-opt/bin/bindings/_core.so \
   "$extension"
 
-# Usage: bundle FILE PATTERN USER, where PATTERN matches the library's own symbols.
+# Usage: bundle FILE PATTERN USER..., where PATTERN matches the library's own symbols.
 # Our copy gets a file name and symbol names of its own, so that it and any other
 # in the process never meet.
 bundle() {
-  local library=$out/${1%%.*}-edgefold.so user=$3 file
-  install "$CONDA_PREFIX/lib/$1" "$library"
+  local library=$out/${1%%.*}-edgefold.so soname file
+  install -s --strip-program=x86_64-conda-linux-gnu-strip "$CONDA_PREFIX/lib/$1" "$library"
   x86_64-conda-linux-gnu-nm --dynamic --defined-only -j "$library" |
     awk -F@ "/$2/"' && !seen[$1]++ { print $1, "edgefold" $1 }' >"$scratch/renames"
-  patchelf --replace-needed "$(patchelf --print-soname "$library")" \
-    "${library##*/}" "$user"
+  soname=$(patchelf --print-soname "$library")
   patchelf --set-soname "${library##*/}" "$library"
-  for file in "$user" "$library"; do
+  for file in "${@:3}" "$library"; do
+    patchelf --replace-needed "$soname" "${library##*/}" "$file"
     patchelf --rename-dynamic-symbols "$scratch/renames" "$file"
     patchelf --set-rpath '$ORIGIN' "$file"
   done
@@ -39,5 +39,7 @@ bundle() {
 # conda-forge has no static builds of these.
 bundle libhwy.so hwy "$extension"
 bundle libmetis.so '^[A-Za-z]' "$extension"
-# Highway wants GCC 12's, which is newer than that of many systems.
-bundle libgcc_s.so.1 '^_' "$out/libhwy-edgefold.so"
+# Highway's runtime. A process has one library of a name, so if we loaded the
+# system's, a package imported later could not load the newer one that it needs.
+bundle libstdc++.so.6 '^_' "$out/libhwy-edgefold.so"
+bundle libgcc_s.so.1 '^_' "$out"/lib{hwy,stdc++}-edgefold.so
