@@ -56,7 +56,8 @@ def test_transforms_and_compilers(end):
     if jax == ENDS["oldest"][1]:
         # PyTorch 2.3 has no compiler on the Python that JAX needs, so
         # test_bare_machine.py runs its share on Python 3.11.
-        chosen = ["-k", "not torch_compile"]
+        # It also cannot import its own Dynamo under vmap, so -p does that first.
+        chosen = ["-k", "not torch_compile", "-p", "torch._dynamo"]
     else:
         patterns = ["test_torch_*.py", "*_transforms.py"]
         chosen = {f for p in patterns for f in ROOT.glob(f"tests/python/{p}")}

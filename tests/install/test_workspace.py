@@ -24,14 +24,16 @@ def workspace(tmp_path_factory):
 def bazel(workspace, command, *arguments):
     options = ["--batch", "--nohome_rc", f"--output_base={workspace}.out"]
     offline = "--repository_disable_download"
+    prefix = prefix_of("build")
     return run(
-        prefix_of("build") / "bin/bazel",
+        prefix / "bin/bazel",
         *options,
         command,
         offline,
         *arguments,
         cwd=workspace,
         CUDA_HOME=TOOLKIT,
+        JAVA_HOME=prefix / "lib/jvm",
     )
 
 

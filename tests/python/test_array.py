@@ -210,3 +210,10 @@ def test_conversion_to_numbers_and_masked_ufuncs():
     assert float(np.sum(a)) == 77
     with pytest.raises(TypeError):
         ef.Array.__new__(ef.Array)
+
+
+def test_a_result_with_no_axes_is_writable():
+    x = ef.asarray(np.array(7.0))
+    for result in (x + 1, *np.divmod(x, 2), np.add.reduce(ef.asarray([1.0, 2.0]))):
+        result += 1
+        assert np.asarray(result).flags.writeable

@@ -148,7 +148,8 @@ def test_a_call_does_without_threads_that_cannot_start():
 
 
 FINE_SWEEP = """
-import os
+import ctypes, os
+ctypes.CDLL(None).mallopt(-3, 2**16)  # M_MMAP_THRESHOLD, so that the heap keeps no slack
 ef.set_num_threads(1)
 ends = np.random.default_rng(0).integers(20_000, size=(2, 200_000))
 ef.Graph.from_edges(*ends, 20_000)

@@ -111,7 +111,6 @@ input()
 
 
 def test_nothing_is_left_after_a_kill(tmp_path):
-    before = set(os.listdir("/dev/shm"))
     environment = {**os.environ, "TMPDIR": str(tmp_path)}
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
     with subprocess.Popen(
@@ -119,6 +118,10 @@ def test_nothing_is_left_after_a_kill(tmp_path):
     ) as process:
         assert process.stdout.readline() == b"ready\n"
         assert held(process.pid) == (2, 2)
+        with open(f"/proc/{process.pid}/maps") as maps:
+            shared = [x.split()[5] for x in maps if x.split()[1] == "rw-s"]
         process.send_signal(signal.SIGKILL)
-    assert set(os.listdir("/dev/shm")) <= before
+    # LLVM's OpenMP leaves a file of its own.
+    ours = [path for path in shared if "__KMP_" not in path]
+    assert ours and not any(map(os.path.exists, ours))
     assert not list(tmp_path.iterdir())

@@ -117,16 +117,16 @@ class Layer(torch.nn.Module):
         return self.problem(x, w)
 
 
+TRACERS = {
+    "make_fx": lambda layer, xs: make_fx(layer)(*xs),
+    "export": lambda layer, xs: torch.export.export(layer, xs, strict=False).module(),
+}
+if hasattr(torch.jit, "trace"):  # PyTorch 2.16 has none.
+    TRACERS["jit"] = torch.jit.trace
+
+
 @pytest.mark.filterwarnings("ignore")
-@pytest.mark.parametrize(
-    "tracer",
-    [
-        lambda layer, xs: make_fx(layer)(*xs),
-        torch.jit.trace,
-        lambda layer, xs: torch.export.export(layer, xs, strict=False).module(),
-    ],
-    ids=["make_fx", "jit", "export"],
-)
+@pytest.mark.parametrize("tracer", TRACERS.values(), ids=TRACERS)
 def test_a_tracer_records_the_call_and_not_its_result(tracer):
     problem = Problem(graphs.small(), "max", "mul", ("src", "edge"))
     traced = tracer(Layer(problem), tuple(-x.flip(0) for x in inputs_of(problem)))

@@ -125,8 +125,13 @@ class Array(_core.Array, NDArrayOperatorsMixin):
         if given is not None:
             return given[0] if len(given) == 1 else given
         if isinstance(result, tuple):
-            return tuple(asarray(x).to(self.device) for x in result)
-        return None if result is None else asarray(result).to(self.device)
+            return tuple(self._as_result(x) for x in result)
+        return None if result is None else self._as_result(result)
+
+    def _as_result(self, x: Any) -> "Array":
+        # A NumPy scalar would give a read-only Array.
+        own = np.array(x) if isinstance(x, np.generic) else x
+        return asarray(own).to(self.device)
 
     def __dlpack__(
         self,
