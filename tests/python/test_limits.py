@@ -148,8 +148,7 @@ def test_a_call_does_without_threads_that_cannot_start():
 
 
 FINE_SWEEP = """
-import ctypes, os
-ctypes.CDLL(None).mallopt(-3, 2**16)  # M_MMAP_THRESHOLD, so that the heap keeps no slack
+import os
 ef.set_num_threads(1)
 ends = np.random.default_rng(0).integers(20_000, size=(2, 200_000))
 ef.Graph.from_edges(*ends, 20_000)
@@ -163,7 +162,9 @@ print(*sorted(statuses))
 """
 
 
-def test_threads_that_start_with_the_last_free_page_can_still_throw():
+def test_threads_that_start_with_the_last_free_page_can_still_throw(monkeypatch):
+    # A child would inherit the stacks of OpenBLAS's threads, and need no new ones.
+    monkeypatch.setenv("OPENBLAS_NUM_THREADS", "1")
     assert run_python(CAPPED + FINE_SWEEP).split() == ["0", "1"]
 
 
