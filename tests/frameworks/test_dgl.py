@@ -215,7 +215,9 @@ def test_second_derivative_of_softmax():
     assert hessian(lambda x: dgl.ops.edge_softmax(dgl_graph(PAIR), x)) == [[0, 0]] * 2
 
 
-def test_corners_of_pyg():
+def test_corners_of_pyg(monkeypatch):
+    # PyG as pip installs it, without its optional extension.
+    monkeypatch.setattr("torch_geometric.typing.WITH_TORCH_SCATTER", False)
     index, ours = ids(0, 0), functools.partial(ef.ops.copy_e_max, PAIR)
     theirs = functools.partial(pyg.scatter, index=index, reduce="max")
     assert outcome(theirs, [2, 2]) == [[2], [0.5, 0.5]]
