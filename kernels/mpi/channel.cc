@@ -11,7 +11,7 @@
 namespace edgefold::internal {
 namespace {
 
-// The channels that are open, and those whose last vote is still out.
+// The channels that are open, and those that other ranks have yet to leave.
 struct Registry {
   std::mutex mutex;
   std::vector<std::shared_ptr<Channel>> channels;
@@ -116,18 +116,23 @@ void Channel::Vote(Hashes hashes, int64_t leaver) {
 
 void Channel::Leave(const std::string& reason) {
   const std::scoped_lock lock(mutex_);
+  if (original_ == nullptr) return;
   original_ = nullptr;
-  if (!closed_because_.empty()) return;
-  if (duplicate_ != nullptr) Vote({}, rank_ + 1);
-  closed_because_ = reason;
+  if (duplicate_ != nullptr) {
+    if (closed_because_.empty()) Vote({}, rank_ + 1);
+    Mpi().Check(Mpi().ibarrier(duplicate_, &parting_));
+  }
+  if (closed_because_.empty()) closed_because_ = reason;
 }
 
 bool Channel::HasLeft() {
   const std::unique_lock lock(mutex_, std::try_to_lock);
   if (!lock || original_ != nullptr) return false;
-  if (voting_ != nullptr && !IsDone(voting_)) return false;
+  for (MPI_Request* request : {&voting_, &parting_}) {
+    if (*request != nullptr && !IsDone(*request)) return false;
+    *request = nullptr;
+  }
   if (duplicate_ != nullptr) Mpi().comm_free(&duplicate_);
-  voting_ = nullptr;
   duplicate_ = nullptr;
   return true;
 }

@@ -51,6 +51,8 @@ class Channel : public std::enable_shared_from_this<Channel> {
   void Vote(Hashes hashes, int64_t leaver);
   // Answers the others' next agreement, so that they do not wait for ever.
   void Leave(const std::string& reason);
+  // Whether every rank has. Until then MPI_Finalize must not go on: mpirun can
+  // crash or hang if one rank aborts while another is in its last fence.
   bool HasLeft();
 
   MPI_Comm original_;
@@ -65,6 +67,7 @@ class Channel : public std::enable_shared_from_this<Channel> {
   std::array<int64_t, 5> vote_{};
   std::array<int64_t, 5> tally_{};  // Their maxima.
   MPI_Request voting_ = nullptr;
+  MPI_Request parting_ = nullptr;
 };
 
 }  // namespace edgefold::internal

@@ -154,6 +154,7 @@ MpiLibrary Load() {
   Find("MPI_Iallgather", mpi.iallgather);
   Find("MPI_Iallreduce", mpi.iallreduce);
   Find("MPI_Ialltoall", mpi.ialltoall);
+  Find("MPI_Ibarrier", mpi.ibarrier);
   Find("MPI_Ibcast", mpi.ibcast);
   Find("MPI_Init_thread", mpi.init_thread);
   Find("MPI_Initialized", mpi.initialized);

@@ -28,6 +28,7 @@ struct MpiLibrary {
   decltype(&MPI_Iallgather) iallgather;
   decltype(&MPI_Iallreduce) iallreduce;
   decltype(&MPI_Ialltoall) ialltoall;
+  decltype(&MPI_Ibarrier) ibarrier;
   decltype(&MPI_Ibcast) ibcast;
   decltype(&MPI_Init_thread) init_thread;
   decltype(&MPI_Initialized) initialized;
