@@ -43,6 +43,30 @@ def test_a_rank_that_stops_ends_the_job(first, fault, message):
     assert message in done.stdout + done.stderr
 
 
+# MPI_Finalize deletes the attributes of COMM_SELF, newest first, before its fence.
+LEAVE_EARLY = """
+import pathlib, sys, time, pytest
+from mpi4py import MPI
+from edgefold import mpi
+went_on = pathlib.Path(sys.argv[1])
+MPI.COMM_SELF.Set_attr(MPI.Comm.Create_keyval(delete_fn=lambda *_: went_on.touch()), 0)
+mpi.allreduce(1)
+if mpi.rank() == 0:
+    with pytest.raises(RuntimeError, match="rank 1 has exited"):
+        mpi.allreduce(1)
+    time.sleep(0.5)
+    assert not went_on.exists()
+MPI.Finalize()
+assert went_on.exists()
+"""
+
+
+def test_a_rank_that_exits_waits_outside_the_fence(tmp_path):
+    """mpirun can crash or hang if the others abort while it is inside."""
+    done = mpirun(2, "-c", LEAVE_EARLY, tmp_path / "went_on")
+    assert done.returncode == 0, done.stderr
+
+
 @pytest.mark.parametrize("last", ["", "MPI.Finalize()"])
 def test_mpi4py_imported_first(last):
     source = START.format(first=MPI4PY) + (
