@@ -12,6 +12,7 @@
 
 #include <hwy/highway.h>
 
+#include <algorithm>
 #include <cstddef>
 #include <cstdint>
 
@@ -25,7 +26,19 @@ template <class Real>
 HWY_INLINE void GatherOne(const Term& term, int64_t begin, int64_t end,
                           Real* HWY_RESTRICT out) {
   const auto* HWY_RESTRICT from = reinterpret_cast<const Real*>(term.data);
+  if (term.rows.is_identity()) {
+    std::copy_n(from + term.rows[begin], end - begin, out);
+    return;
+  }
   const int32_t* HWY_RESTRICT rows = term.rows.narrow + begin;
+  if (term.far) {
+    for (int64_t i = 0; i < end - begin; ++i) {
+      // Into the second cache, which can have more lines in flight.
+      __builtin_prefetch(from + rows[i + kIdsOfPadding], 0, 2);
+      out[i] = from[rows[i]];
+    }
+    return;
+  }
   _Pragma("GCC unroll 4") for (int64_t i = 0; i < end - begin; ++i) out[i] =
       from[rows[i]];
 }
@@ -35,7 +48,7 @@ void GatherScalars(const Message& message, int64_t begin, int64_t end,
                    const Sink& sink) {
   const int64_t runs = message.runs.kept();
   if (const Term& only = message.terms[1];
-      runs == 1 && message.terms.size() == 2 && only.rows.narrow != nullptr &&
+      runs == 1 && message.terms.size() == 2 && only.rows.wide == nullptr &&
       (only.wide || sizeof(T) > 2) && only.row_bytes == sizeof(Wide<T>)) {
     return GatherOne(only, begin, end, reinterpret_cast<Wide<T>*>(sink.data));
   }

@@ -109,6 +109,7 @@ class CopyMessage {
   HWY_INLINE void AddTo(int64_t position, typename Tile::Vectors& sum) const {
     FormAndAdd(*this, position, sum);
   }
+  HWY_INLINE const Cursor<T>& cursor() const { return x_; }
 
  private:
   Tile tile_;
@@ -142,6 +143,7 @@ class ProductMessage {
                                    : hn::MulAdd(x[v], factors[v], sum[v]);
     }
   }
+  HWY_INLINE const auto& cursor() const { return x_.cursor(); }
 
  private:
   CopyMessage<Tile> x_;
@@ -194,6 +196,7 @@ class HeadFactors {
 
   HWY_INLINE void Form(int64_t position, typename Tile::Vectors& out) const {
     Vector<T> scalars[1];
+    scalars_.Prefetch(position, 1);
     heads_.LoadAll(scalars_.At(position), scalars_.wide(), scalars);
     EDGEFOLD_UNROLL
     for (int v = 0; v < Tile::kVectors; ++v) {

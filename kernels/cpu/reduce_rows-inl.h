@@ -14,6 +14,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <type_traits>
 
 #include "kernels/cpu/dispatch.h"
 #include "kernels/cpu/messages-inl.h"
@@ -27,11 +28,11 @@ HWY_NOINLINE void RedoRow(const Message& message, const Reduction& reduction,
                           const Sink& sink, int64_t row);
 
 // The inner loop. A row's state stays in registers, and is written once.
-template <class Former, class State, class Tile>
-HWY_NOINLINE void ReduceTile(const Message& message, const Reduction& reduction,
-                             const Sink& sink, int64_t run, const Tile tile) {
+template <class State, class Former, class Tile>
+HWY_INLINE void ReduceEachRow(const Former& former, const Message& message,
+                              const Reduction& reduction, const Sink& sink,
+                              int64_t run, const Tile tile) {
   using T = typename Tile::Element;
-  const Former former(message, run, tile);
   const int64_t column = run * message.width + tile.column;
   // Copies, since stores through std::byte* could alias the originals.
   const bool mean = reduction.reducer == Reducer::kMean;
@@ -69,6 +70,26 @@ HWY_NOINLINE void ReduceTile(const Message& message, const Reduction& reduction,
       }
     }
   }
+}
+
+template <class Former, class State, class Tile>
+HWY_NOINLINE void ReduceTile(const Message& message, const Reduction& reduction,
+                             const Sink& sink, int64_t run, const Tile tile) {
+  const Former former(message, run, tile);
+  // Over few vectors, a cursor's tests cost as much as the arithmetic. Only the
+  // usual cases get loops without them, as each adds to the build's time.
+  if constexpr (std::is_same_v<typename Tile::Element, float> &&
+                Tile::kVectors <= 4 && HWY_TARGET != HWY_SSE2 &&
+                requires { former.cursor(); }) {
+    // The same call twice, so that each is compiled with its tests settled.
+    if (former.cursor().narrow() && former.cursor().far()) {
+      return ReduceEachRow<State>(former, message, reduction, sink, run, tile);
+    }
+    if (former.cursor().narrow()) {
+      return ReduceEachRow<State>(former, message, reduction, sink, run, tile);
+    }
+  }
+  ReduceEachRow<State>(former, message, reduction, sink, run, tile);
 }
 
 template <class T, template <class> class Former, template <class> class State,

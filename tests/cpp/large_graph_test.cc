@@ -101,5 +101,26 @@ TEST(DenseGraphTest, MatchesReference) {
   check({kNone, Op::kDot, {kSrc, kDst}}, {{257}, {257}});
 }
 
+// Sources, and shuffled weights, of over 1 MiB have loops that prefetch.
+TEST(SparseGraphTest, NarrowRowsMatchReference) {
+  Random random;
+  const EdgeList edges =
+      RandomEdges(random, 17000, RandomIds(random, 20000, 30));
+  ASSERT_GT(edges.Count(kEdge), 1 << 18);
+  const Graph graph = edges.Build();
+  const auto check = [&](const Kernel& kernel, const Features& features) {
+    const Problem problem = RandomProblem(random, kernel, edges, features);
+    const Bounds bounds(Reference(problem), kFloat32);
+    const std::vector<Array> arrays = problem.Arrays(kFloat32);
+    ForEachVariant([&] {
+      EXPECT_TRUE(bounds.Hold(problem.Run(graph, arrays))) << problem.Name();
+    });
+  };
+  check({kMean, std::nullopt, {kSrc}}, {{16}, {}});
+  check({kMax, std::nullopt, {kSrc}}, {{17}, {}});
+  check({kSum, Op::kMul, {kSrc, kEdge}}, {{16}, {}});
+  check({kSum, Op::kMul, {kSrc, kEdge}}, {{2, 8}, {2, 1}});
+}
+
 }  // namespace
 }  // namespace edgefold::test

@@ -21,6 +21,14 @@ using enum Reducer;
 using enum Target;
 using internal::kSegmentEdges;
 
+EdgeList Sorted(const EdgeList& edges) {
+  const auto [src, dst] = edges.Build().SortEdges().first.Edges();
+  const auto ids = [](const Array& a) {
+    return Ids(a.data<int64_t>(), a.data<int64_t>() + a.size());
+  };
+  return {ids(src), ids(dst), edges.Count(kSrc), edges.Count(kDst)};
+}
+
 class PanelsTest : public testing::Test {
  protected:
   // Several panels and parts on any machine, with hubs and empty rows.
@@ -94,6 +102,14 @@ TEST_F(PanelsTest, SumsGiveTheBitsOfRows) {
   }
 }
 
+TEST_F(PanelsTest, SortedWeightsGiveTheBitsOfRows) {
+  edges_ = Sorted(edges_);
+  const Graph warm = edges_.Build();
+  const Array x = ToArray(RandomFine(random_, {kSources, 128}), kFloat32);
+  ExpectSameBits(warm, kSum, x,
+                 ToArray(RandomFine(random_, {edges_.Count(kEdge)}), kFloat32));
+}
+
 TEST_F(PanelsTest, ExtremesKeepTheirTiesAndNans) {
   const Graph warm = edges_.Build();
   Dense values = RandomCoarse(random_, {kSources, 133});
@@ -126,14 +142,9 @@ TEST_F(PanelsTest, EightCallersRaceToBuildThem) {
 // Over 64 MiB, it is written past the cache.
 TEST(StreamedOutputTest, MatchesReference) {
   Random random;
-  const EdgeList edges = RandomEdges(random, 50, Ids(1800, 200));
-  const auto [src, dst] = edges.Build().SortEdges().first.Edges();
-  const auto ids = [](const Array& a) {
-    return Ids(a.data<int64_t>(), a.data<int64_t>() + a.size());
-  };
-  const Problem problem =
-      RandomProblem(random, {kNone, Op::kAdd, {kSrc, kDst}},
-                    {ids(src), ids(dst), 50, 1800}, {{47}, {47}});
+  const Problem problem = RandomProblem(
+      random, {kNone, Op::kAdd, {kSrc, kDst}},
+      Sorted(RandomEdges(random, 50, Ids(1800, 200))), {{47}, {47}});
   const Bounds bounds(Reference(problem), kFloat32);
   const Graph graph = problem.edges.Build();
   ForEachVariant([&] {
