@@ -73,6 +73,7 @@ edgefold_cc_test(
     srcs = [
         "dlpack_test.cc",
         "graph_test.cc",
+        "grouping_test.cc",
         "memory_test.cc",
     ],
     deps = [

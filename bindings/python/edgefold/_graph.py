@@ -316,7 +316,7 @@ def _build(kind: str, num_nodes: Any, **ids: Any) -> Graph:
 
 def check_fits(counts: tuple[int, int], edges: int, bytes_per_node: int) -> None:
     """Linux grants more memory than it has, and kills the process that then uses it."""
-    bytes_per_edge = 24 if max(*counts, edges) > 2**31 else 16
+    bytes_per_edge = 26 if max(*counts, edges) > 2**31 else 18
     needed = bytes_per_node * counts[1] + bytes_per_edge * edges
     if needed < 2**30 or min(counts) < 0 or max(counts) > 2**56:
         return  # Not worth asking, or an error of another kind.
