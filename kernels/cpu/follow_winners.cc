@@ -79,9 +79,16 @@ OffsetTable TableOf(const std::vector<Term>& terms, const Formula& formula) {
   return {MergeAxes(shapes, formula.out().features), shapes.size()};
 }
 
-// The gradient of copy_u_max. A task sums a cache line's worth of columns, in a
-// buffer that has no others. That is far more likely than the output to stay in
-// the cache, and no two threads write to one line of it.
+// A cache line's worth, or half as much again where that spares a last round of
+// tasks for which most threads would be idle.
+int64_t ColumnsPerTask(int64_t width, int64_t line, int64_t threads) {
+  const int64_t wider = line * 3 / 2;
+  return width > line * threads && width <= wider * threads ? wider : line;
+}
+
+// The gradient of copy_u_max. A task sums a few columns, in a buffer that has
+// no others. That is far more likely than the output to stay in the cache, and
+// no two threads write to one line of it.
 void ScatterCopies(const Context& context, const Csr& csr, DType dtype,
                    const Term& values, const TensorView& winners, IndexView ids,
                    const TensorView& out) {
@@ -98,15 +105,16 @@ void ScatterCopies(const Context& context, const Csr& csr, DType dtype,
          {sums.data(), sums.strides()[0] * wide.size(), ids, true}},
         {0, csr.num_rows()}, columns);
   };
-  const int64_t step = kCacheLine / wide.size();
+  const int64_t line = kCacheLine / wide.size();
   const Array staged = StageOutput(out, out.dtype());
-  if (width <= step && out.dtype() == wide) {
+  if (width <= line && out.dtype() == wide) {
     add(staged, {0, width});
     return FinishOutput(context, staged, out);
   }
-  const int64_t tasks = (width + step - 1) / step;
   const bool is_small = csr.num_rows() < EdgesPerTask(width);
   const Context workers = is_small ? Context(1) : context;
+  const int64_t step = ColumnsPerTask(width, line, workers.num_threads());
+  const int64_t tasks = (width + step - 1) / step;
   std::vector<Array> buffers;
   while (std::ssize(buffers) <
          std::min<int64_t>(workers.num_threads(), tasks)) {
@@ -119,7 +127,7 @@ void ScatterCopies(const Context& context, const Csr& csr, DType dtype,
     add(sums, columns);
     const Shape shape{rows, columns.end - columns.begin};
     std::byte* to = staged.data() + columns.begin * size;
-    if (out.dtype() != wide || shape[1] < step) {
+    if (out.dtype() != wide || step != line || shape[1] < line) {
       return CopyFeatures(
           Context(1), Reinterpreted(sums, wide, shape, {step, 1}),
           TensorView(to, out.dtype(), shape, {staged.strides()[0], 1}));

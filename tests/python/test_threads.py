@@ -56,6 +56,20 @@ def test_same_bits_for_any_thread_count(kernel, set_threads):
             assert_same_bits(problem.results(framework), expected, (count, problem))
 
 
+@pytest.mark.parametrize("dtype", ["float32", "float64", "float16"])
+@pytest.mark.parametrize("width", [17, 24, 33, 47, 48, 49, 71])
+def test_gradient_of_max_however_its_columns_are_shared(dtype, width, set_threads):
+    edges = graphs.with_degrees(np.arange(5000) % 7, num_src=1500)
+    problem = Problem(edges, "max", "copy", ("src",), [(width,)], [dtype]).tamed()
+    set_threads(2)
+    problem.check()
+    set_threads(1)
+    expected = inexact(problem).results()
+    for count in (2, 3):
+        set_threads(count)
+        assert_same_bits(problem.results(), expected, count)
+
+
 @pytest.mark.parametrize("width", [1, 17])
 def test_same_bits_where_order_matters_most(simd_target, width, set_threads):
     star = graphs.star(100_000).graph
