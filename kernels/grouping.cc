@@ -2,6 +2,8 @@
 
 #include <algorithm>
 #include <bit>
+#include <functional>
+#include <numeric>
 #include <utility>
 #include <vector>
 
@@ -30,40 +32,67 @@ struct AnyIds {
   IndexArray* array = nullptr;
 };
 
-// Calls place(edge, its position), counting from `first`, and writes where each
-// row starts. Returns where the last ends. Each part of the edges has its own
-// counts, so that the parts can be placed at once.
-template <class Cursor, class RowOf, class Place>
-int64_t CountingSort(const Context& context, int64_t edges, const RowOf& row_of,
-                     int64_t num_rows, int64_t first, int64_t* starts,
-                     const Place& place) {
-  const int64_t parts = std::clamp<int64_t>(
-      edges / std::max(num_rows, kIdsPerTask), 1, context.num_threads());
-  const Buffer<Cursor> cursors = Allocate<Cursor>(parts * num_rows);
-  const auto for_each_edge = [&](bool first_pass, const auto& visit) {
-    context.ParallelFor(parts, [&](int64_t part, int /*worker*/) {
-      Cursor* own = cursors.get() + part * num_rows;
-      if (first_pass) std::fill_n(own, num_rows, 0);
-      const int64_t end = edges * (part + 1) / parts;
-      const auto own_visit = visit;  // As in SetEach.
-      const RowOf own_row_of = row_of;
-      for (int64_t i = edges * part / parts; i < end; ++i) {
-        if (const int64_t row = own_row_of(i); row >= 0) own_visit(own[row], i);
+// Each part of the edges has its own counts, so that the parts can be placed at
+// once.
+template <class Cursor, class RowOf>
+class CountingSort {
+ public:
+  CountingSort(const Context& context, int64_t edges, int64_t num_rows,
+               RowOf row_of)
+      : context_(context),
+        edges_(edges),
+        num_rows_(num_rows),
+        parts_(std::clamp<int64_t>(edges / std::max(num_rows, kIdsPerTask), 1,
+                                   context.num_threads())),
+        row_of_(row_of),
+        cursors_(Allocate<Cursor>(parts_ * num_rows)) {}
+
+  // Writes where each row starts, counting from `first`. Returns where the last
+  // ends.
+  int64_t Count(int64_t first, int64_t* starts) {
+    ForEachEdge(true, [](Cursor& count, int64_t /*edge*/) { ++count; });
+    const int64_t rows = num_rows_;
+    const int64_t parts = parts_;
+    auto total = static_cast<Cursor>(first);
+    for (int64_t row = 0; row < rows; ++row) {
+      starts[row] = total;
+      for (int64_t part = 0; part < parts; ++part) {
+        total += std::exchange(cursors_[part * rows + row], total);
+      }
+    }
+    return total;
+  }
+
+  // Calls place(edge, its position). It must follow Count.
+  template <class Placer>
+  void Place(const Placer& place) {
+    ForEachEdge(false, [place](Cursor& cursor, int64_t edge) {
+      place(edge, cursor++);
+    });
+  }
+
+ private:
+  template <class Visit>
+  void ForEachEdge(bool from_zero, const Visit& visit) {
+    context_.ParallelFor(parts_, [&](int64_t part, int /*worker*/) {
+      Cursor* own = cursors_.get() + part * num_rows_;
+      if (from_zero) std::fill_n(own, num_rows_, 0);
+      const int64_t end = edges_ * (part + 1) / parts_;
+      const Visit own_visit = visit;  // As in SetEach.
+      const RowOf row_of = row_of_;
+      for (int64_t i = edges_ * part / parts_; i < end; ++i) {
+        if (const int64_t row = row_of(i); row >= 0) own_visit(own[row], i);
       }
     });
-  };
-  for_each_edge(true, [](Cursor& count, int64_t /*edge*/) { ++count; });
-  auto total = static_cast<Cursor>(first);
-  for (int64_t row = 0; row < num_rows; ++row) {
-    starts[row] = total;
-    for (int64_t part = 0; part < parts; ++part) {
-      total += std::exchange(cursors[part * num_rows + row], total);
-    }
   }
-  for_each_edge(
-      false, [place](Cursor& cursor, int64_t edge) { place(edge, cursor++); });
-  return total;
-}
+
+  const Context& context_;
+  int64_t edges_;
+  int64_t num_rows_;
+  int64_t parts_;
+  RowOf row_of_;
+  Buffer<Cursor> cursors_;
+};
 
 template <class Ids>
 auto Placer(const UngroupedEdges& from, const GroupedEdges& to) {
@@ -77,10 +106,21 @@ auto Placer(const UngroupedEdges& from, const GroupedEdges& to) {
 template <class Ids>
 void GroupDirectly(const Context& context, const UngroupedEdges& from,
                    const GroupedEdges& to) {
-  to.offsets[from.num_rows] = CountingSort<typename Ids::Id>(
-      context, from.count,
-      [rows = Ids(from.rows)](int64_t edge) { return rows[edge]; },
-      from.num_rows, 0, to.offsets, Placer<Ids>(from, to));
+  const auto row_of = [rows = Ids(from.rows)](int64_t i) { return rows[i]; };
+  CountingSort<typename Ids::Id, decltype(row_of)> sort(context, from.count,
+                                                        from.num_rows, row_of);
+  to.offsets[from.num_rows] = sort.Count(0, to.offsets);
+  sort.Place(Placer<Ids>(from, to));
+}
+
+// Whether the bands that the threads might sort at once hold most of the edges.
+// Their copies would be large, and the few rows in use fit the cache anyway.
+bool AreCrowded(const std::vector<int64_t>& starts, int64_t threads) {
+  std::vector<int64_t> sizes(starts.size());
+  std::adjacent_difference(starts.begin(), starts.end(), sizes.begin());
+  std::ranges::sort(sizes, std::greater());
+  sizes.resize(threads);
+  return std::reduce(sizes.begin(), sizes.end()) > starts.back() / 2;
 }
 
 // First into bands of rows, which are few enough for the end of each to stay in
@@ -95,16 +135,20 @@ void GroupByBands(const Context& context, const UngroupedEdges& from,
   const int64_t band_rows = int64_t{1} << shift;
   const int64_t bands = (from.num_rows + band_rows - 1) >> shift;
   const Ids rows(from.rows);
-  const Buffer<uint16_t> row_in_band = Allocate<uint16_t>(from.count);
+  const auto band_of = [=](int64_t edge) { return rows[edge] >> shift; };
+  CountingSort<Id, decltype(band_of)> by_band(context, from.count, bands,
+                                              band_of);
   std::vector<int64_t> starts(bands + 1);
-  to.offsets[from.num_rows] = starts[bands] = CountingSort<Id>(
-      context, from.count, [=](int64_t edge) { return rows[edge] >> shift; },
-      bands, 0, starts.data(),
-      [=, low = row_in_band.get(), place = Placer<Ids>(from, to)](
-          int64_t edge, int64_t position) {
-        low[position] = static_cast<uint16_t>(rows[edge] & (band_rows - 1));
-        place(edge, position);
-      });
+  to.offsets[from.num_rows] = starts[bands] = by_band.Count(0, starts.data());
+  if (AreCrowded(starts, context.num_threads())) {
+    return GroupDirectly<Ids>(context, from, to);
+  }
+  const Buffer<uint16_t> row_in_band = Allocate<uint16_t>(from.count);
+  by_band.Place([=, low = row_in_band.get(), place = Placer<Ids>(from, to)](
+                    int64_t edge, int64_t position) {
+    low[position] = static_cast<uint16_t>(rows[edge] & (band_rows - 1));
+    place(edge, position);
+  });
 
   const Context one_thread(1);
   context.ParallelFor(bands, [&](int64_t band, int /*worker*/) {
@@ -117,15 +161,17 @@ void GroupByBands(const Context& context, const UngroupedEdges& from,
       copy[i] = static_cast<Id>(values[first + i]);
       copy[count + i] = static_cast<Id>(edges[first + i]);
     }
-    CountingSort<Id>(
+    const auto row_of = [low = row_in_band.get() + first](int64_t i) {
+      return low[i];
+    };
+    CountingSort<Id, decltype(row_of)> by_row(
         one_thread, count,
-        [low = row_in_band.get() + first](int64_t i) { return low[i]; },
-        std::min(band_rows, from.num_rows - band * band_rows), first,
-        to.offsets + band * band_rows,
-        [=, old = copy.get()](int64_t i, int64_t position) {
-          values.Set(position, old[i]);
-          edges.Set(position, old[count + i]);
-        });
+        std::min(band_rows, from.num_rows - band * band_rows), row_of);
+    by_row.Count(first, to.offsets + band * band_rows);
+    by_row.Place([=, old = copy.get()](int64_t i, int64_t position) {
+      values.Set(position, old[i]);
+      edges.Set(position, old[count + i]);
+    });
   });
 }
 

@@ -77,6 +77,12 @@ TEST_P(GroupingTest, IsAStableSortOnEitherSideOfTheThreshold) {
   }
 }
 
+TEST_P(GroupingTest, IsAStableSortWhenFewRowsHaveAllTheEdges) {
+  for (const int threads : {1, 3}) {
+    ExpectSortsStably(AwkwardRows(100), 2 * kMostRowsGroupedDirectly, threads);
+  }
+}
+
 TEST_P(GroupingTest, TakesNoEdgesOrNoneInARow) {
   ExpectSortsStably({}, kMostRowsGroupedDirectly + 1, 2);
   ExpectSortsStably({-1, -1}, kMostRowsGroupedDirectly + 1, 2);
