@@ -16,12 +16,16 @@ needs_cora = pytest.mark.skipif(
 )
 
 
-def run_example(name, *flags):
+def run_example(name, *flags, **variables):
     """Runs it without $EDGEFOLD_DATA, so that only `flags` can point at data."""
     environment = {k: v for k, v in os.environ.items() if k != "EDGEFOLD_DATA"}
     command = [sys.executable, EXAMPLES / name, *flags]
     return subprocess.run(
-        command, env=environment, capture_output=True, text=True, check=False
+        command,
+        env=environment | variables,
+        capture_output=True,
+        text=True,
+        check=False,
     )
 
 
@@ -30,7 +34,8 @@ def numbers(pattern, text):
 
 
 def mean_accuracy_on_cora(name):
-    done = run_example(name, "--data", DATA)
+    # Beside other tests, OpenMP's threads would spin on cores that are taken.
+    done = run_example(name, "--data", DATA, OMP_NUM_THREADS="1")
     assert done.returncode == 0, done.stderr
     assert "2,708 nodes, 10,556 edges" in done.stdout
     accuracies = numbers(r"seed \d: test accuracy ([\d.]+)%", done.stdout)

@@ -31,7 +31,7 @@ edgefold_cc_library(
     edgefold_cc_test(
         name = suite + "_test",
         size = "large",
-        shard_count = 4,
+        shard_count = 12,
         deps = [
             ":emulated_platform",
             "//tests/cpp:%s_suite" % suite,
