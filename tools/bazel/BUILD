@@ -1,1 +1,4 @@
-exports_files(["extension.lds"])
+exports_files([
+    "extension.lds",
+    "run_nvcc.sh",
+])

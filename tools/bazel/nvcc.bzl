@@ -22,12 +22,6 @@ _FLAGS = [
     "-Xcompiler=-fPIC,-fvisibility=hidden,-fvisibility-inlines-hidden",
 ]
 
-# The report goes to a file, and is shown only if the compiler fails.
-_COMMAND = """\
-report=$1 && shift
-"$@" 2>"$report" || { grep -v '^ptxas info\\|bytes stack frame' "$report" >&2; exit 1; }
-"""
-
 def _nvcc_objects_impl(ctx):
     toolchain = find_cpp_toolchain(ctx)
     context = cc_common.merge_compilation_contexts(
@@ -44,9 +38,13 @@ def _nvcc_objects_impl(ctx):
         arguments.add_all(context.quote_includes, format_each = "-I%s")
         arguments.add_all(context.system_includes, before_each = "-isystem")
         ctx.actions.run_shell(
-            command = _COMMAND,
-            arguments = [arguments],
-            inputs = depset([source], transitive = [context.headers, toolchain.all_files]),
+            # Through bash, since an archive may not keep the script executable.
+            command = '"$BASH" "$@"',
+            arguments = [ctx.file._script.path, arguments],
+            inputs = depset(
+                [source, ctx.file._script],
+                transitive = [context.headers, toolchain.all_files],
+            ),
             outputs = [objects[-1], reports[-1]],
             # So that a new toolkit at the same path is not served from a cache.
             env = {"NVCC_VERSION": NVCC_VERSION},
@@ -66,6 +64,7 @@ nvcc_objects = rule(
         "deps": attr.label_list(providers = [CcInfo]),
         "srcs": attr.label_list(allow_files = [".cu.cc"]),
         "_cc_toolchain": attr.label(default = "@bazel_tools//tools/cpp:current_cc_toolchain"),
+        "_script": attr.label(default = "//tools/bazel:run_nvcc.sh", allow_single_file = True),
     },
     toolchains = use_cpp_toolchain(),
 )
