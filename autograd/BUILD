@@ -25,30 +25,14 @@ edgefold_cc_library(
 # Function, Backend, and each op's derivative rules.
 edgefold_cc_library(
     name = "functions",
-    srcs = [
-        "attention_function.cc",
-        "composed_function.cc",
-        "composed_function.h",
-        "composing.cc",
-        "composing.h",
-        "dense_sum.cc",
-        "function.cc",
-        "other_messages_function.cc",
-        "other_messages_function.h",
-        "program.cc",
-        "program.h",
-        "reduce_function.cc",
-        "softmax_function.cc",
-        "unfused_attention.cc",
-        "unfused_attention.h",
-    ],
-    hdrs = [
-        "attention_function.h",
-        "dense_sum.h",
-        "function.h",
-        "reduce_function.h",
-        "softmax_function.h",
-    ],
+    srcs = ["function.cc"] + glob([
+        "compose/*.cc",
+        "rules/*.cc",
+    ]),
+    hdrs = ["function.h"] + glob([
+        "compose/*.h",
+        "rules/*.h",
+    ]),
     deps = [
         "//kernels",
         "//kernels:launch",

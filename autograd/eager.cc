@@ -9,9 +9,9 @@
 #include <utility>
 
 #include "autograd/eager_backend.h"
-#include "autograd/reduce_function.h"
+#include "autograd/rules/reduce.h"
 #include "kernels/errors.h"
-#include "kernels/launch.h"
+#include "kernels/launch/reduce.h"
 
 namespace edgefold::eager {
 namespace {
@@ -37,7 +37,7 @@ edgefold::Operand Plain(const Operand& operand) {
   return {operand.target, operand.data.value(), operand.map};
 }
 
-Variable Run(internal::Launch launch, const Context& context,
+Variable Run(internal::FormulaOnGraph launch, const Context& context,
              const Values& inputs) {
   const auto function =
       std::make_shared<internal::ReduceFunction>(std::move(launch.formula));

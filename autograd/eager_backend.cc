@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <atomic>
 
-#include "autograd/dense_sum.h"
+#include "kernels/layout/strided.h"
 
 namespace edgefold::internal {
 namespace {
@@ -123,7 +123,7 @@ Variable EagerBackend::Sum(const Context& context, const Variable& a,
   };
   const bool pulls = a.requires_grad() || b.requires_grad();
   Variable sum =
-      MakeVariable(DenseSum(context, a.value(), b.value()),
+      MakeVariable(AddFeatures(context, a.value(), b.value()),
                    {pulls ? Record(context, 1, {a, b}, pullback) : nullptr, 0});
   if (a.tangent_ && b.tangent_) {
     return sum.WithTangent(Sum(context, *a.tangent_, *b.tangent_));

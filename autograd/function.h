@@ -13,9 +13,9 @@
 #include <vector>
 
 #include "kernels/array.h"
-#include "kernels/array_spec.h"
 #include "kernels/context.h"
 #include "kernels/graph.h"
+#include "kernels/message/array_spec.h"
 #include "kernels/tensor.h"
 
 namespace edgefold::internal {

@@ -5,6 +5,7 @@ edgefold_cc_library(
     srcs = glob([
         "*.cc",
         "*.h",
+        "compiled/*",
     ]),
     visibility = ["//tests/cuda:__pkg__"],
     deps = [

@@ -9,7 +9,7 @@
 #include <utility>
 
 #include "kernels/errors.h"
-#include "kernels/shared_memory.h"
+#include "kernels/runtime/shared_memory.h"
 
 namespace edgefold::bindings {
 namespace {
@@ -132,7 +132,7 @@ Shape ByteStrides(const Array& array) {
   return strides;
 }
 
-// pybind11 refuses a consumer that asks for a layout that the array lacks.
+// pybind11 itself raises if a consumer asks for a layout that the array lacks.
 py::buffer_info BufferOf(const Array& array) {
   internal::CheckOnCpu(array, "a buffer");
   const char* format = BufferFormat(array.dtype());
@@ -172,11 +172,6 @@ Array ImportArray(py::handle exported) {
       "expected a DLPack capsule that has not been consumed, but got one "
       "named '",
       name == nullptr ? "" : name, "'");
-}
-
-std::optional<Array> ImportArrayOrNone(py::handle exported) {
-  if (exported.is_none()) return std::nullopt;
-  return ImportArray(exported);
 }
 
 ImportedArrays::ImportedArrays(const py::list& exported) {

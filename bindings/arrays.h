@@ -5,7 +5,6 @@
 
 #include <pybind11/pybind11.h>
 
-#include <optional>
 #include <vector>
 
 #include "kernels/array.h"
@@ -15,7 +14,6 @@ namespace edgefold::bindings {
 // From a bound Array, a producer, or a capsule of either kind, which it
 // consumes.
 Array ImportArray(pybind11::handle exported);
-std::optional<Array> ImportArrayOrNone(pybind11::handle exported);
 
 // Owns the arrays, so that their deleters run with the GIL held.
 struct ImportedArrays {

@@ -1,4 +1,4 @@
-#include "bindings/attention.h"
+#include "autograd/rules/attention.h"
 
 #include <pybind11/stl.h>
 
@@ -10,9 +10,8 @@
 #include <tuple>
 #include <utility>
 
-#include "autograd/attention_function.h"
-#include "autograd/softmax_function.h"
-#include "bindings/functions.h"
+#include "autograd/rules/softmax.h"
+#include "bindings/module.h"
 #include "kernels/errors.h"
 
 namespace edgefold::bindings {

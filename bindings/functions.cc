@@ -1,5 +1,3 @@
-#include "bindings/functions.h"
-
 #include <pybind11/stl.h>
 
 #include <algorithm>
@@ -15,13 +13,13 @@
 #include <vector>
 
 #include "autograd/function.h"
-#include "autograd/reduce_function.h"
+#include "autograd/rules/reduce.h"
 #include "bindings/arrays.h"
-#include "bindings/compiled_calls.h"
-#include "bindings/gpu.h"
+#include "bindings/compiled/calls.h"
+#include "bindings/module.h"
 #include "kernels/errors.h"
-#include "kernels/formula.h"
-#include "kernels/maps.h"
+#include "kernels/message/formula.h"
+#include "kernels/message/maps.h"
 
 namespace edgefold::bindings {
 namespace {
@@ -63,8 +61,7 @@ class PluginBackend final : public internal::Backend {
   explicit PluginBackend(py::handle call) : call_(call) {}
 
   Values Apply(const FunctionPtr& function, const Values& inputs) override {
-    return ToValues(
-        call_.attr("apply_on_graph")(Bindable(function), ToTuple(inputs)));
+    return ToValues(call_.attr("_apply")(Bindable(function), ToTuple(inputs)));
   }
   Value Add(const Value& a, const Value& b) override {
     return call_.attr("backend").attr("add")(ToObject(a), ToObject(b));
@@ -185,32 +182,18 @@ std::shared_ptr<ReduceFunction> AlignedReduce(
   return std::make_shared<ReduceFunction>(std::move(formula));
 }
 
-std::pair<std::shared_ptr<ReduceFunction>, Graph> WithMaps(
-    const ReduceFunction& function, const Graph& graph,
-    const std::vector<int64_t>& rows, const py::list& maps,
-    std::optional<int64_t> out_size, py::handle out_map) {
-  std::vector<std::optional<Array>> owned;
-  std::vector<internal::InputMap> inputs;
-  for (size_t i = 0; i < function.inputs().size(); ++i) {
-    inputs.push_back(
-        {rows.at(i), owned.emplace_back(ImportArrayOrNone(maps[i]))});
-  }
-  const std::optional<Array> out_rows = ImportArrayOrNone(out_map);
-  const py::gil_scoped_release unlocked;
-  internal::Launch launch = internal::ApplyMaps(
-      Context(), graph, function.formula(), inputs, out_size, out_rows);
-  return {std::make_shared<ReduceFunction>(std::move(launch.formula)),
-          launch.graph};
-}
-
 void BindSpec(py::module_& module) {
   py::class_<ArraySpec>(module, "ArraySpec")
       .def_readonly("name", &ArraySpec::name)
       .def_property_readonly("axis",
-                             [](const ArraySpec& spec) -> std::optional<int> {
-                               if (spec.axis == internal::Axis::kNone)
-                                 return std::nullopt;
-                               return static_cast<int>(spec.axis);
+                             [](const ArraySpec& spec) {
+                               return spec.axis == internal::Axis::kNone
+                                          ? std::nullopt
+                                          : std::optional(spec.axis);
+                             })
+      .def_property_readonly("is_seed",
+                             [](const ArraySpec& spec) {
+                               return spec.kind == internal::ArrayKind::kSeed;
                              })
       .def_property_readonly("features",
                              [](const ArraySpec& spec) {
@@ -268,7 +251,6 @@ void BindFunctions(py::module_& module) {
       .def_static("binary", &BinaryReduce)
       .def_static("copy", &CopyReduce)
       .def_static("aligned", &AlignedReduce)
-      .def("with_maps", &WithMaps)
       .def("relabelled", [](const ReduceFunction& self, bool has_out_map) {
         return std::make_shared<ReduceFunction>(
             internal::RelabelledFormula(self.formula(), has_out_map));

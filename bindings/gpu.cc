@@ -1,19 +1,19 @@
-#include "bindings/gpu.h"
-
 #include <cstdint>
 #include <memory>
 #include <string_view>
 
 #include "bindings/arrays.h"
-#include "bindings/xla.h"
+#include "bindings/compiled/xla.h"
+#include "bindings/module.h"
 #include "kernels/device.h"
-#include "kernels/gpu.h"
+#include "kernels/runtime/gpu_runtime.h"
 
 namespace edgefold::bindings {
 namespace {
 
 namespace py = pybind11;
 using internal::Gpu;
+using internal::GpuRuntime;
 
 void* AsStream(uintptr_t handle) {
   return reinterpret_cast<void*>(handle);  // NOLINT(performance-no-int-to-ptr)
@@ -35,7 +35,7 @@ Context ContextOf(py::handle queue) {
 }
 
 void BindGpu(py::module_& module) {
-  module.def("has_cuda", &Gpu::IsBuiltIn);
+  module.def("has_cuda", &internal::HasGpuSupport);
   module.def("parse_device", [](std::string_view name) {
     return internal::ParseDevice(name).name();
   });
@@ -43,10 +43,11 @@ void BindGpu(py::module_& module) {
              py::call_guard<py::gil_scoped_release>());
   module.def("order_streams",
              [](std::string_view device, uintptr_t first, uintptr_t then) {
-               Gpu::Get().OrderStreams(internal::ParseDevice(device),
-                                       AsStream(first), AsStream(then));
+               Gpu<GpuRuntime>().order_streams(internal::ParseDevice(device),
+                                               AsStream(first), AsStream(then));
              });
-  module.def("cusparse_calls", [] { return Gpu::Get().CusparseCalls(); });
+  module.def("cusparse_calls",
+             [] { return Gpu<GpuRuntime>().cusparse_calls(); });
   module.def("xla_gpu_handler", [] { return py::capsule(XlaGpuHandler()); });
 }
 

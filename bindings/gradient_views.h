@@ -16,12 +16,13 @@ struct GradientViews {
   // From DLPack capsules or producers.
   static GradientViews Import(const pybind11::list& exported);
 
-  // From arrays whose type has DLPack's C exchange API, which is several times
-  // as fast as capsules. Gives nothing unless all are real and on the CPU,
-  // since that API knows of no streams and no lazy conjugation; if two start at
-  // one address; or if one `needs_copy`. That is asked only of strided arrays
-  // and single elements: no other is expanded, or the lazily negated imaginary
-  // part of another.
+  // Reads arrays by DLPack's C exchange API, which is several times as fast as
+  // capsules. It gives nothing, and the caller must use Import, if:
+  // - an array is complex or on a GPU, as that API knows of no lazy conjugation
+  //   and no streams;
+  // - two arrays start at one address;
+  // - `needs_copy(array)` is true. That is asked only of strided arrays and
+  //   single elements, as no other can be expanded or lazily negated.
   static std::optional<GradientViews> Borrow(const pybind11::list& arrays,
                                              pybind11::handle needs_copy);
 

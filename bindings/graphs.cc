@@ -1,5 +1,3 @@
-#include "bindings/graphs.h"
-
 #include <pybind11/stl.h>
 
 #include <cstdint>
@@ -8,27 +6,71 @@
 #include <vector>
 
 #include "bindings/arrays.h"
-#include "bindings/compiled_calls.h"
-#include "bindings/derived_graphs.h"
-#include "kernels/graph.h"
-#include "kernels/graph_directory.h"
+#include "bindings/compiled/calls.h"
+#include "bindings/module.h"
+#include "kernels/topology/graph_directory.h"
 
 namespace edgefold::bindings {
 namespace {
 
 namespace py = pybind11;
+using internal::Axis;
+using Integers = std::vector<int64_t>;
 
-Graph Build(std::string_view kind, const std::vector<int64_t>& counts,
-            const py::list& ids) {
-  const ImportedArrays imported(ids);
-  const py::gil_scoped_release unlocked;
-  return BuildGraph(Context(), {kind, counts, imported.views, {}});
+// A Python integer, or a compiler's symbol for one, with the arithmetic that
+// the length of an image needs.
+struct Symbol {
+  Symbol(int64_t number = 0)
+      : value(py::int_(number)) {}  // NOLINT(google-explicit-constructor)
+  explicit Symbol(py::object object) : value(std::move(object)) {}
+
+  Symbol operator+(const Symbol& other) const {
+    return Symbol(value + other.value);
+  }
+  Symbol operator*(const Symbol& other) const {
+    return Symbol(value * other.value);
+  }
+  Symbol operator/(int64_t divisor) const {
+    return Symbol(value.attr("__floordiv__")(divisor));
+  }
+  bool operator>(const Symbol& other) const { return value > other.value; }
+
+  py::object value;
+};
+
+py::object ImageLength(const py::tuple& sizes) {
+  internal::PerAxis<Symbol> counts;
+  for (size_t i = 0; i < counts.values.size(); ++i)
+    counts.values[i].value = sizes[i];
+  return Symbol(sizes.attr("gpu")) > 0
+             ? internal::GpuImage::StartOfCsr(counts, Axis::kNone).value
+             : internal::GraphImage::StartOfIds(counts, Axis::kDst).value;
 }
 
-Graph Subgraph(const Graph& graph, py::handle eids) {
-  const Array ids = ImportArray(eids);
+// The shape and type of each output, from the GraphSizes of the graphs that the
+// op reads and makes.
+py::list OutputLayouts(const GraphOp& op, py::handle read, py::handle made,
+                       py::handle index_type) {
+  py::list layouts;
+  const auto add = [&](py::handle length, py::handle dtype) {
+    layouts.append(py::make_tuple(py::make_tuple(length), dtype));
+  };
+  if (op.makes_graph)
+    add(ImageLength(made.cast<py::tuple>()), py::str("int32"));
+  for (const Axis axis : op.id_axes) add(read[py::cast(axis)], index_type);
+  return layouts;
+}
+
+std::pair<std::optional<Graph>, std::vector<Array>> Run(const GraphOp& op,
+                                                        const Graph* graph,
+                                                        const Integers& made,
+                                                        const py::list& ids) {
+  const ImportedArrays imported(ids);
   const py::gil_scoped_release unlocked;
-  return EdgeSubgraph(Context(), graph, ids);
+  const GraphSizes sizes =
+      op.makes_graph ? GraphSizes::Decode(made) : GraphSizes();
+  auto [result, arrays] = op.run(Context(), {graph, sizes, imported.views});
+  return {std::move(result), std::move(arrays)};
 }
 
 Array ImageOf(const Graph& graph) {
@@ -36,55 +78,50 @@ Array ImageOf(const Graph& graph) {
   return {graph.topology().words(), std::make_shared<Graph>(graph)};
 }
 
-Graph FindByImage(py::handle image, const std::vector<int64_t>& sizes) {
+template <Graph (GraphSizes::*kMethod)(const Array&) const>
+Graph FromImage(py::handle image, const Integers& sizes) {
   const Array words = ImportArray(image);
   const py::gil_scoped_release unlocked;
-  return GraphSizes(sizes).Find(words);
-}
-
-Graph AdoptImage(py::handle image, const std::vector<int64_t>& sizes) {
-  const Array words = ImportArray(image);
-  const py::gil_scoped_release unlocked;
-  return GraphSizes(sizes).Adopt(words);
-}
-
-py::tuple SizesOf(const Graph& graph) {
-  const internal::Topology& topology = graph.topology();
-  return py::make_tuple(graph.num_src(), graph.num_dst(), graph.num_edges(),
-                        topology.Count(internal::Axis::kLabel),
-                        topology.reversed() ? 1 : 0,
-                        graph.device().index() + 1);
+  return (GraphSizes::Decode(sizes).*kMethod)(words);
 }
 
 }  // namespace
 
 void BindGraphs(py::module_& module) {
-  const py::call_guard<py::gil_scoped_release> unlocked;
+  py::enum_<Axis>(module, "Axis")
+      .value("SRC", Axis::kSrc)
+      .value("DST", Axis::kDst)
+      .value("EDGE", Axis::kEdge)
+      .value("LABEL", Axis::kLabel)
+      .def_property_readonly("plural", &internal::PluralName);
   py::class_<Graph>(module, "Graph")
-      .def_static("build", &Build)
-      .def_static("find_by_image", &FindByImage)
-      .def_static("adopt_image", &AdoptImage)
-      .def("edge_subgraph", &Subgraph)
+      .def_static("find_by_image", &FromImage<&GraphSizes::Find>)
+      .def_static("adopt_image", &FromImage<&GraphSizes::Adopt>)
       .def("image", &ImageOf)
-      .def("sizes", &SizesOf)
+      .def("sizes", &GraphSizes::Encode)
       .def("reverse", &Graph::Reverse)
       .def(
           "to",
           [](const Graph& graph, std::string_view device) {
             return graph.To(internal::ParseDevice(device));
           },
-          unlocked)
-      .def(
-          "edges", [](const Graph& graph) { return graph.Edges(); }, unlocked)
-      .def(
-          "in_degrees", [](const Graph& graph) { return graph.InDegrees(); },
-          unlocked)
-      .def(
-          "out_degrees", [](const Graph& graph) { return graph.OutDegrees(); },
-          unlocked)
-      .def(
-          "sort_edges", [](const Graph& graph) { return graph.SortEdges(); },
-          unlocked);
+          py::call_guard<py::gil_scoped_release>());
+  py::class_<GraphOp>(module, "GraphOp")
+      .def_static("from_edges", &GraphOp::FromEdges)
+      .def_static(
+          "from_csr",
+          [](std::string_view rows) {
+            return GraphOp::FromCsr(internal::ParseTarget(rows, "rows"));
+          })
+      .def_static("from_segments", &GraphOp::FromSegments)
+      .def_static("edge_subgraph", &GraphOp::EdgeSubgraph)
+      .def_static("sort_edges", &GraphOp::SortEdges)
+      .def_static("edges", &GraphOp::Edges)
+      .def_static("degrees", &GraphOp::Degrees)
+      .def_static("relabel", &GraphOp::Relabel)
+      .def("publish", py::overload_cast<const GraphOp&>(&Publish))
+      .def("output_layouts", &OutputLayouts)
+      .def("run", &Run);
 }
 
 }  // namespace edgefold::bindings

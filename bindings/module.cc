@@ -1,3 +1,5 @@
+#include "bindings/module.h"
+
 #include <pybind11/pybind11.h>
 #include <pybind11/stl.h>
 
@@ -8,18 +10,13 @@
 #include <utility>
 
 #include "bindings/arrays.h"
-#include "bindings/attention.h"
-#include "bindings/functions.h"
-#include "bindings/gpu.h"
-#include "bindings/graphs.h"
-#include "bindings/mpi.h"
-#include "bindings/xla.h"
+#include "bindings/compiled/xla.h"
 #include "kernels/context.h"
-#include "kernels/cpu/dispatch.h"
-#include "kernels/cpu/staging.h"
+#include "kernels/cpu/contiguous.h"
+#include "kernels/cpu/simd/dispatch.h"
 #include "kernels/errors.h"
 #include "kernels/reduce.h"
-#include "kernels/threads.h"
+#include "kernels/runtime/threads.h"
 
 namespace edgefold::bindings {
 namespace {
@@ -45,7 +42,7 @@ void BindRuntime(pybind11::module_& module) {
     internal::cpu::ForceSimdTarget(name.value_or(""));
   });
   module.def("xla_handler", [] { return pybind11::capsule(XlaHandler()); });
-  module.def("copied_bytes", &internal::cpu::StagedBytes);
+  module.def("copied_bytes", &internal::cpu::CopiedBytes);
 }
 
 }  // namespace

@@ -1,5 +1,3 @@
-#include "bindings/mpi.h"
-
 #include <pybind11/stl.h>
 
 #include <algorithm>
@@ -14,9 +12,8 @@
 #include "autograd/mpi/gradient_reducer.h"
 #include "autograd/mpi/overlapped_function.h"
 #include "bindings/arrays.h"
-#include "bindings/functions.h"
 #include "bindings/gradient_views.h"
-#include "kernels/cpu_share.h"
+#include "bindings/module.h"
 #include "kernels/mpi/channel.h"
 #include "kernels/mpi/collective.h"
 #include "kernels/mpi/communicator.h"
@@ -24,6 +21,7 @@
 #include "kernels/mpi/library.h"
 #include "kernels/mpi/partition.h"
 #include "kernels/mpi/transfers.h"
+#include "kernels/runtime/cpu_quota.h"
 
 namespace edgefold::bindings {
 namespace {
@@ -167,7 +165,7 @@ void BindMpi(py::module_& module) {
       .def("out_degrees", &CopyOf<&Partition::out_degrees>)
       .def("exchange_function", &Exchange)
       .def("overlapped_function", &Overlapped);
-  module.def("cpu_share", &internal::CpuShare);
+  module.def("cpu_quota", &internal::CpuQuota);
   module.def("set_mpi_prefixes", &internal::SetMpiPrefixes);
   module.def("set_mpi_chunk_limit", &internal::SetChunkLimitForTest);
   module.def("abort_mpi_job", &internal::AbortJob);

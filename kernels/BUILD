@@ -41,130 +41,74 @@ edgefold_cc_library(
     ],
 )
 
-# Checks a call's arguments, and runs it on its device.
+# The rest are private, each a layer on those after it.
 edgefold_cc_library(
     name = "launch",
-    srcs = [
-        "attention.cc",
-        "launch.cc",
-        "reduce.cc",
-    ],
-    hdrs = [
-        "attention.h",
-        "launch.h",
-        "reduce.h",
-    ],
+    srcs = ["reduce.cc"] + glob(["launch/*.cc"]),
+    hdrs = ["reduce.h"] + glob(["launch/*.h"]),
     deps = [
-        ":formula",
         "//kernels/cpu",
         "//kernels/cpu/attention",
     ],
 )
 
+# What the kernels compute, on whichever device.
 edgefold_cc_library(
-    name = "formula",
-    srcs = [
-        "array_spec.cc",
-        "attention_spec.cc",
-        "formula.cc",
-        "maps.cc",
-    ],
-    hdrs = [
-        "array_spec.h",
-        "attention_spec.h",
-        "dropout.h",
-        "formula.h",
-        "maps.h",
-    ],
-    deps = [":graph"],
+    name = "message",
+    srcs = glob([
+        "attention/*.cc",
+        "message/*.cc",
+    ]),
+    hdrs = ["launch/device_kernels.h"] + glob([
+        "attention/*.h",
+        "message/*.h",
+    ]),
+    deps = [":topology"],
 )
 
 edgefold_cc_library(
-    name = "graph",
+    name = "topology",
     srcs = [
-        "csr.cc",
-        "gpu_image.cc",
         "graph.cc",
-        "graph_directory.cc",
-        "graph_image.cc",
-        "grouping.cc",
-        "indices.cc",
         "ops.cc",
-        "panels.cc",
-        "relabel.cc",
-        "row_sorter.cc",
-        "row_sorter.h",
-        "topology.cc",
-    ],
+    ] + glob(["topology/*.cc"]),
     hdrs = [
-        "arithmetic.h",
-        "csr.h",
-        "gpu_image.h",
         "graph.h",
-        "graph_directory.h",
-        "graph_image.h",
-        "grouping.h",
-        "indices.h",
-        "lazy.h",
         "ops.h",
-        "panels.h",
-        "relabel.h",
-        "topology.h",
-    ],
-    deps = [":tensor"],
-)
-
-edgefold_cc_library(
-    name = "tensor",
-    srcs = [
-        "array.cc",
-        "broadcast.cc",
-        "device.cc",
-        "dtype.cc",
-        "gpu.cc",
-        "shared_memory.cc",
-        "strided.cc",
-        "tensor.cc",
-    ],
-    hdrs = [
-        "array.h",
-        "axis.h",
-        "broadcast.h",
-        "device.h",
-        "dtype.h",
-        "element_types.h",
-        "gpu.h",
-        "shared_memory.h",
-        "strided.h",
-        "tensor.h",
-    ],
-    deps = [
-        ":runtime",
-        "@dlpack",
-        "@highway",
-    ],
+    ] + glob(["topology/*.h"]),
+    deps = [":runtime"],
 )
 
 edgefold_cc_library(
     name = "runtime",
     srcs = [
+        "array.cc",
         "context.cc",
-        "cpu_share.cc",
-        "memory.cc",
-        "threads.cc",
-    ],
+        "device.cc",
+        "dtype.cc",
+        "tensor.cc",
+    ] + glob([
+        "layout/*.cc",
+        "runtime/*.cc",
+    ]),
     hdrs = [
+        "array.h",
         "context.h",
-        "cpu_share.h",
+        "device.h",
+        "dtype.h",
         "errors.h",
-        "fork_safe_mutex.h",
-        "memory.h",
-        "out_of_memory.h",
-        "threads.h",
-    ],
+        "tensor.h",
+    ] + glob([
+        "layout/*.h",
+        "runtime/*.h",
+    ]),
     linkopts = [
         "-ldl",
         "-pthread",
     ],
-    deps = ["@eigen"],
+    deps = [
+        "@dlpack",
+        "@eigen",
+        "@highway",
+    ],
 )

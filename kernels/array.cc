@@ -1,9 +1,9 @@
 #include "kernels/array.h"
 
 #include "kernels/errors.h"
-#include "kernels/gpu.h"
-#include "kernels/memory.h"
-#include "kernels/strided.h"
+#include "kernels/layout/strided.h"
+#include "kernels/runtime/gpu_runtime.h"
+#include "kernels/runtime/memory.h"
 
 namespace edgefold {
 namespace {
@@ -51,8 +51,9 @@ Array Array::Empty(Shape shape, DType dtype) {
 Array Array::Empty(Shape shape, DType dtype, Device device,
                    const Context& context) {
   if (device.is_cpu()) return Empty(std::move(shape), dtype);
-  const std::shared_ptr<void> memory = internal::Gpu::Get().Allocate(
-      context, device, internal::NumElements(shape) * dtype.size());
+  const std::shared_ptr<void> memory =
+      internal::Gpu<internal::GpuRuntime>().allocate(
+          context, device, internal::NumElements(shape) * dtype.size());
   return {TensorView(memory.get(), dtype, std::move(shape)).On(device), memory};
 }
 
@@ -93,7 +94,7 @@ Array CopyTo(const TensorView& view, Device device, const Context& context) {
   if (from == device) {
     internal::CopyElements(context, view, copy);
   } else {
-    internal::Gpu::Get().Transfer(context, view, copy);
+    internal::Gpu<internal::GpuRuntime>().transfer(context, view, copy);
   }
   return copy;
 }
@@ -101,7 +102,7 @@ Array CopyTo(const TensorView& view, Device device, const Context& context) {
 void internal::CopyFromHost(const TensorView& host, const TensorView& out,
                             const Context& context) {
   if (DeviceOf(out).is_cpu()) return CopyElements(context, host, out);
-  Gpu::Get().Transfer(
+  Gpu<GpuRuntime>().transfer(
       context,
       host.IsContiguous() ? Array(host, nullptr) : CopyToHost(host, context),
       out);

@@ -8,8 +8,8 @@
 #include <utility>
 
 #include "kernels/errors.h"
-#include "kernels/memory.h"
-#include "kernels/threads.h"
+#include "kernels/runtime/memory.h"
+#include "kernels/runtime/threads.h"
 
 namespace edgefold {
 namespace {

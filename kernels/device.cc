@@ -3,7 +3,7 @@
 #include <charconv>
 
 #include "kernels/errors.h"
-#include "kernels/gpu.h"
+#include "kernels/runtime/gpu_runtime.h"
 
 namespace edgefold {
 
@@ -21,13 +21,14 @@ std::string Device::name() const {
 }
 
 void Synchronize() {
-  if (internal::Gpu::IsBuiltIn()) internal::Gpu::Get().SynchronizeAll();
+  if (internal::HasGpuSupport())
+    internal::Gpu<internal::GpuRuntime>().synchronize();
 }
 
 Device internal::ParseDevice(std::string_view name) {
   constexpr std::string_view kPrefix = "cuda:";
   if (name == "cpu") return {};
-  if (name == "cuda") return Gpu::Get().CurrentDevice();
+  if (name == "cuda") return Gpu<GpuRuntime>().current_device();
   if (name.starts_with(kPrefix)) {
     const char* end = name.data() + name.size();
     int index = -1;

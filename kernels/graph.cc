@@ -3,9 +3,9 @@
 #include <vector>
 
 #include "kernels/errors.h"
-#include "kernels/gpu.h"
-#include "kernels/indices.h"
-#include "kernels/topology.h"
+#include "kernels/topology/gpu_graphs.h"
+#include "kernels/topology/indices.h"
+#include "kernels/topology/topology.h"
 
 namespace edgefold {
 namespace {
@@ -15,6 +15,8 @@ using internal::Concat;
 using internal::CountIds;
 using internal::Fail;
 using internal::Gpu;
+using internal::GpuGraphs;
+using internal::GpuRuntime;
 using internal::IndexArray;
 using internal::IndexView;
 using internal::PerAxis;
@@ -115,7 +117,7 @@ Array Ends(const Context& context, const Topology& topology, Axis axis) {
   const int64_t edges = topology.Count(Axis::kEdge);
   if (!topology.device().is_cpu()) {
     Array ends = Array::Empty({edges}, kInt64, topology.device(), context);
-    Gpu::Get().WriteIdsByEdge(context, topology, axis, ends);
+    Gpu<GpuGraphs>().write_ids_by_edge(context, topology, axis, ends);
     return ends;
   }
   const IndexArray ids = topology.IdsByEdge(context, axis);
@@ -126,7 +128,7 @@ Array Degrees(const Context& context, const Topology& topology, Axis axis) {
   if (!topology.device().is_cpu()) {
     Array degrees = Array::Empty({topology.Count(axis)}, kInt64,
                                  topology.device(), context);
-    Gpu::Get().WriteDegrees(context, topology, axis, degrees);
+    Gpu<GpuGraphs>().write_degrees(context, topology, axis, degrees);
     return degrees;
   }
   // Counted from whichever CSR exists, so that asking does not build another.
@@ -148,12 +150,12 @@ std::pair<Graph, Array> SortEdgesOnGpu(const Context& context,
                                             topology.Stored(axis));
     return Array(TensorView(ids, {edges}).On(topology.device()), nullptr);
   };
-  const Topology sorted(Gpu::Get().BuildImage(
+  const Topology sorted(Gpu<GpuGraphs>().build_image(
       context,
       Counts(topology.Count(Axis::kSrc), topology.Count(Axis::kDst), edges),
       {{by_position(Axis::kSrc), by_position(Axis::kDst)}}));
   Array old_ids = Array::Empty({edges}, kInt64, topology.device(), context);
-  Gpu::Get().Copy(context, by_position(Axis::kEdge), old_ids);
+  Gpu<GpuRuntime>().copy(context, by_position(Axis::kEdge), old_ids);
   return {Graph(sorted), old_ids};
 }
 
@@ -173,7 +175,7 @@ Graph Graph::FromEdges(const TensorView& src, const TensorView& dst,
   if (!CommonDevice(src, "src", dst, "dst").is_cpu()) {
     internal::GpuImage::Length(counts);  // Before ids are narrowed.
     const auto& import = internal::ImportIdsOnGpu;
-    return Graph(Topology(Gpu::Get().BuildImage(
+    return Graph(Topology(Gpu<GpuGraphs>().build_image(
         context, counts,
         {{ImportWith(import, context, src, "src", counts, Axis::kSrc),
           ImportWith(import, context, dst, "dst", counts, Axis::kDst)}})));

@@ -3,20 +3,21 @@
 #include <initializer_list>
 #include <span>
 
-#include "kernels/cpu/dispatch.h"
-#include "kernels/launch.h"
+#include "kernels/cpu/simd/dispatch.h"
+#include "kernels/launch/reduce.h"
 
 namespace edgefold {
 namespace {
 
-using internal::Launch;
+using internal::FormulaOnGraph;
 
 void RunInto(const TensorView& out, const Context& context,
-             const Launch& launch, std::initializer_list<TensorView> inputs) {
+             const FormulaOnGraph& launch,
+             std::initializer_list<TensorView> inputs) {
   internal::Evaluate(context, launch.graph, launch.formula, inputs, {&out, 1});
 }
 
-Array Run(const Context& context, const Launch& launch,
+Array Run(const Context& context, const FormulaOnGraph& launch,
           std::initializer_list<TensorView> inputs) {
   const internal::ArraySpec& spec = launch.formula.out();
   Array out = Array::Empty(FullShape(launch.graph, spec), spec.dtype,

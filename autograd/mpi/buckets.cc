@@ -4,9 +4,9 @@
 #include <memory>
 #include <vector>
 
-#include "kernels/element_types.h"
-#include "kernels/memory.h"
+#include "kernels/layout/element_types.h"
 #include "kernels/mpi/reduction.h"
+#include "kernels/runtime/memory.h"
 
 namespace edgefold::internal {
 namespace {

@@ -6,7 +6,7 @@
 
 #include "autograd/eager_backend.h"
 #include "autograd/mpi/functions.h"
-#include "kernels/array_spec.h"
+#include "kernels/message/array_spec.h"
 #include "kernels/mpi/collective.h"
 
 namespace edgefold::eager {

@@ -9,10 +9,10 @@
 
 #include "autograd/mpi/buckets.h"
 #include "kernels/errors.h"
+#include "kernels/layout/strided.h"
 #include "kernels/mpi/collective.h"
 #include "kernels/mpi/combine.h"
 #include "kernels/mpi/host_staging.h"
-#include "kernels/strided.h"
 
 namespace edgefold::mpi {
 namespace {

@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "autograd/mpi/functions.h"
-#include "autograd/reduce_function.h"
+#include "autograd/rules/reduce.h"
 #include "kernels/errors.h"
 #include "kernels/mpi/collective.h"
 #include "kernels/mpi/overlapped_sum.h"

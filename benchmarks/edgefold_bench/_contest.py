@@ -11,7 +11,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from edgefold._available_memory import available_memory
+from edgefold._base.available_memory import available_memory
 
 from ._peak_memory import release_spare_memory
 from ._results import PeerTimes, Times

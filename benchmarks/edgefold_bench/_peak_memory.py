@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import TypeVar
 
 import edgefold as ef
-from edgefold._available_memory import counters
+from edgefold._base.available_memory import counters
 
 _T = TypeVar("_T")
 _STATUS = Path("/proc/self/status")

@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
-#include "kernels/arithmetic.h"
-#include "kernels/element_types.h"
+#include "kernels/layout/element_types.h"
+#include "kernels/message/arithmetic.h"
 
 namespace edgefold::internal::cpu {
 

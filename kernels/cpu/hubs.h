@@ -5,10 +5,10 @@
 #include <cstdint>
 
 #include "kernels/context.h"
-#include "kernels/cpu/message.h"
 #include "kernels/cpu/schedule.h"
+#include "kernels/cpu/simd/message.h"
 #include "kernels/dtype.h"
-#include "kernels/memory.h"
+#include "kernels/runtime/memory.h"
 
 namespace edgefold::internal::cpu {
 

@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "kernels/context.h"
-#include "kernels/csr.h"
+#include "kernels/topology/csr.h"
 
 namespace edgefold::internal::cpu {
 

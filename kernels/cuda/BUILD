@@ -3,11 +3,11 @@ load("//tools/bazel:rules.bzl", "edgefold_cc_library")
 
 package(default_visibility = ["//kernels:internal_users"])
 
-_KERNELS = glob(["*.cu.cc"])
+_KERNELS = glob(["**/*.cu.cc"])
 
 _HOST = glob(
-    ["*.cc"],
-    exclude = _KERNELS + ["cusparse_library.cc"],
+    ["**/*.cc"],
+    exclude = _KERNELS + ["cusparse/library.cc"],
 )
 
 # What the tests compile again, against their emulator.
@@ -18,8 +18,8 @@ filegroup(
 
 edgefold_cc_library(
     name = "headers",
-    hdrs = glob(["*.h"]),
-    deps = ["//kernels:formula"],
+    hdrs = glob(["**/*.h"]),
+    deps = ["//kernels:message"],
 )
 
 nvcc_objects(
@@ -39,7 +39,7 @@ filegroup(
 edgefold_cc_library(
     name = "cuda",
     srcs = _HOST + [
-        "cusparse_library.cc",
+        "cusparse/library.cc",
         ":objects",
     ] if HAS_CUDA else [],
     implementation_deps = [

@@ -19,13 +19,13 @@ edgefold_cc_library(
     srcs = [
         "collectives.cc",
         "halo.cc",
+        "local_part.cc",
+        "local_part.h",
         "overlapped_sum.cc",
         "owners.cc",
         "owners.h",
         "partition.cc",
         "rows.h",
-        "share.cc",
-        "share.h",
     ],
     hdrs = [
         "collectives.h",
@@ -71,7 +71,7 @@ edgefold_cc_library(
     copts = ["-O3"],
     linkopts = ["-ldl"],
     deps = [
-        "//kernels:graph",
+        "//kernels:topology",
         "@openmpi",
     ],
 )

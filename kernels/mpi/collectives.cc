@@ -5,11 +5,11 @@
 #include <string>
 
 #include "kernels/errors.h"
+#include "kernels/layout/strided.h"
 #include "kernels/mpi/collective.h"
 #include "kernels/mpi/combine.h"
 #include "kernels/mpi/host_staging.h"
 #include "kernels/mpi/reduction.h"
-#include "kernels/strided.h"
 
 namespace edgefold {
 namespace internal {

@@ -4,8 +4,8 @@
 #include <cmath>
 #include <type_traits>
 
-#include "kernels/element_types.h"
 #include "kernels/errors.h"
+#include "kernels/layout/element_types.h"
 
 namespace edgefold::internal {
 namespace {

@@ -8,11 +8,11 @@
 #include <utility>
 
 #include "kernels/errors.h"
-#include "kernels/memory.h"
 #include "kernels/mpi/collective.h"
 #include "kernels/mpi/combine.h"
 #include "kernels/mpi/host_staging.h"
 #include "kernels/mpi/rows.h"
+#include "kernels/runtime/memory.h"
 
 namespace edgefold::internal {
 namespace {

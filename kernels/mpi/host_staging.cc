@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <cstdint>
 
-#include "kernels/strided.h"
+#include "kernels/layout/strided.h"
 
 namespace edgefold::internal {
 namespace {

@@ -6,12 +6,12 @@
 #include <tuple>
 
 #include "kernels/array.h"
-#include "kernels/indices.h"
 #include "kernels/mpi/collective.h"
 #include "kernels/mpi/combine.h"
 #include "kernels/mpi/host_staging.h"
 #include "kernels/mpi/rows.h"
-#include "kernels/topology.h"
+#include "kernels/topology/indices.h"
+#include "kernels/topology/topology.h"
 
 namespace edgefold::internal {
 namespace {

@@ -10,8 +10,8 @@
 
 #include "kernels/context.h"
 #include "kernels/graph.h"
-#include "kernels/lazy.h"
 #include "kernels/mpi/halo.h"
+#include "kernels/runtime/lazy.h"
 #include "kernels/tensor.h"
 
 namespace edgefold::internal {

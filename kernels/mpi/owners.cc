@@ -12,7 +12,7 @@
 
 #include "kernels/errors.h"
 #include "kernels/mpi/reduction.h"
-#include "kernels/topology.h"
+#include "kernels/topology/topology.h"
 
 namespace edgefold::internal {
 namespace {

@@ -8,8 +8,8 @@
 
 #include "kernels/context.h"
 #include "kernels/graph.h"
-#include "kernels/indices.h"
 #include "kernels/mpi/collective.h"
+#include "kernels/topology/indices.h"
 
 namespace edgefold::internal {
 

@@ -6,15 +6,15 @@
 #include <utility>
 #include <vector>
 
-#include "kernels/axis.h"
 #include "kernels/errors.h"
-#include "kernels/indices.h"
 #include "kernels/mpi/collective.h"
 #include "kernels/mpi/halo.h"
+#include "kernels/mpi/local_part.h"
 #include "kernels/mpi/owners.h"
-#include "kernels/mpi/share.h"
 #include "kernels/mpi/transfers.h"
-#include "kernels/topology.h"
+#include "kernels/topology/axis.h"
+#include "kernels/topology/indices.h"
+#include "kernels/topology/topology.h"
 
 namespace edgefold::mpi {
 namespace {
@@ -103,8 +103,8 @@ IndexArray ImportEnds(const TensorView& ids, std::string_view argument,
 
 }  // namespace
 
-Partition::Partition(internal::Share share)
-    : share_(std::make_shared<internal::Share>(std::move(share))) {}
+Partition::Partition(internal::LocalPart share)
+    : share_(std::make_shared<internal::LocalPart>(std::move(share))) {}
 
 Partition Partition::FromGraph(const Communicator& comm, const Graph& graph,
                                const Context& context) {
@@ -135,9 +135,9 @@ Partition Partition::FromGraph(const Communicator& comm, const Graph& graph,
   internal::Transfers transfers(collective.channel());
   transfers.Broadcast(0, owners.data(), graph.num_dst() * kInt32.size());
   transfers.Wait();
-  return Partition(BuildShare(comm, collective,
-                              SelectEdges(comm, owners, src, dst, count),
-                              context))
+  return Partition(BuildLocalPart(comm, collective,
+                                  SelectEdges(comm, owners, src, dst, count),
+                                  context))
       .To(graph.device(), context);
 }
 
@@ -162,13 +162,13 @@ Partition Partition::FromEdges(const Communicator& comm, const TensorView& src,
       RouteEdges(collective, sources, destinations, src.size(), num_nodes);
   sources = {};
   destinations = {};
-  return Partition(BuildShare(comm, collective, std::move(edges), context))
+  return Partition(BuildLocalPart(comm, collective, std::move(edges), context))
       .To(internal::DeviceOf(dst), context);
 }
 
 Partition Partition::To(Device device, const Context& context) const {
   if (device == local_graph().device()) return *this;
-  internal::Share moved = *share_;
+  internal::LocalPart moved = *share_;
   moved.graph = local_graph().To(device, context);
   return Partition(std::move(moved));
 }

@@ -16,7 +16,7 @@ namespace edgefold {
 namespace internal {
 class Halo;
 class OverlappedSum;
-struct Share;
+struct LocalPart;
 }  // namespace internal
 
 namespace mpi {
@@ -61,9 +61,9 @@ class Partition {
   const std::shared_ptr<const internal::OverlappedSum>& overlapped_sum() const;
 
  private:
-  explicit Partition(internal::Share share);
+  explicit Partition(internal::LocalPart share);
 
-  std::shared_ptr<const internal::Share> share_;
+  std::shared_ptr<const internal::LocalPart> share_;
 };
 
 }  // namespace mpi

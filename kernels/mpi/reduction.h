@@ -7,10 +7,10 @@
 #include <memory>
 
 #include "kernels/dtype.h"
-#include "kernels/memory.h"
 #include "kernels/mpi/collective.h"
 #include "kernels/mpi/transfers.h"
 #include "kernels/ops.h"
+#include "kernels/runtime/memory.h"
 
 namespace edgefold::internal {
 

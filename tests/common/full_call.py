@@ -3,7 +3,7 @@
 import numpy as np
 
 import edgefold as ef
-from edgefold._registry import backend_of
+from edgefold._base.registry import backend_of
 
 
 class Split(ef.Call):

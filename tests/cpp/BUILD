@@ -48,7 +48,7 @@ edgefold_cc_library(
     ],
     deps = [
         ":support",
-        "//kernels:graph",
+        "//kernels:topology",
     ],
     alwayslink = True,
 )
@@ -62,7 +62,7 @@ edgefold_cc_library(
     deps = [
         ":support",
         "//autograd:eager",
-        "//kernels:graph",
+        "//kernels:topology",
     ],
     alwayslink = True,
 )
@@ -81,7 +81,7 @@ edgefold_cc_test(
         ":kernel_suite",
         ":support",
         "//kernels",
-        "//kernels:graph",
+        "//kernels:topology",
         "//kernels/cpu",
         "@dlpack",
     ],
@@ -94,7 +94,7 @@ edgefold_cc_test(
     deps = [
         ":cpu_platform",
         ":support",
-        "//kernels:graph",
+        "//kernels:topology",
     ],
 )
 
@@ -127,7 +127,7 @@ edgefold_cc_test(
         ":cpu_platform",
         ":support",
         "//autograd:eager",
-        "//kernels:graph",
+        "//kernels:topology",
     ],
 )
 
@@ -140,6 +140,6 @@ edgefold_cc_test(
         ":cpu_platform",
         ":support",
         "//autograd:eager",
-        "//kernels:graph",
+        "//kernels:topology",
     ],
 )

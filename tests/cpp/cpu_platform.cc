@@ -3,7 +3,7 @@
 #include <string>
 #include <vector>
 
-#include "kernels/cpu/dispatch.h"
+#include "kernels/cpu/simd/dispatch.h"
 #include "kernels/reduce.h"
 #include "tests/cpp/platform.h"
 

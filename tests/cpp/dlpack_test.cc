@@ -10,14 +10,14 @@
 #include <type_traits>
 #include <vector>
 
-#include "kernels/cpu/staging.h"
+#include "kernels/cpu/contiguous.h"
 #include "kernels/reduce.h"
 #include "tests/cpp/dense.h"
 
 namespace edgefold::test {
 namespace {
 
-using internal::cpu::StagedBytes;
+using internal::cpu::CopiedBytes;
 using std::invalid_argument;
 
 // Another library's 2 x 3 tensor, which counts the calls to its deleter.
@@ -66,10 +66,10 @@ TEST(DLTensorTest, NullStridesAreRowMajorAndNothingIsCopied) {
   const TensorView view = in.tensor;
   EXPECT_EQ(view.data<double>(), in.values.data());
   EXPECT_EQ(view.strides(), (Shape{3, 1}));
-  const int64_t before = StagedBytes();
+  const int64_t before = CopiedBytes();
   SwapInto(out.tensor, in.tensor);
   EXPECT_EQ(out.values, (Values{4, 5, 6, 1, 2, 3}));
-  EXPECT_EQ(StagedBytes(), before);
+  EXPECT_EQ(CopiedBytes(), before);
 }
 
 TEST(DLTensorTest, ByteOffsetAndGapsBetweenRows) {
@@ -79,18 +79,18 @@ TEST(DLTensorTest, ByteOffsetAndGapsBetweenRows) {
   in.tensor.strides = strides.data();
   in.tensor.byte_offset = sizeof(double);
   EXPECT_EQ(TensorView(in.tensor).data<double>(), &in.values[1]);
-  const int64_t before = StagedBytes();
+  const int64_t before = CopiedBytes();
   EXPECT_EQ(Swapped(in.tensor), (Values{5, 6, 2, 3}));
-  EXPECT_EQ(StagedBytes(), before);
+  EXPECT_EQ(CopiedBytes(), before);
 }
 
 TEST(DLTensorTest, ColumnMajorGoesThroughACopy) {
   Versioned in;
   Shape strides = {1, 2};
   in.tensor.strides = strides.data();
-  const int64_t before = StagedBytes();
+  const int64_t before = CopiedBytes();
   EXPECT_EQ(Swapped(in.tensor), (Values{2, 4, 6, 1, 3, 5}));
-  EXPECT_GT(StagedBytes(), before);
+  EXPECT_GT(CopiedBytes(), before);
 }
 
 TEST(DLTensorTest, MisalignedElementsAreRead) {
@@ -112,9 +112,9 @@ TEST(DLTensorTest, StrideOfASizeOneAxisIsIgnored) {
     in.tensor.shape = shape.data();
     in.tensor.strides = strides.data();
     EXPECT_TRUE(TensorView(in.tensor).IsContiguous());
-    const int64_t before = StagedBytes();
+    const int64_t before = CopiedBytes();
     EXPECT_EQ(Swapped(in.tensor), (Values{4, 5, 6, 1, 2, 3}));
-    EXPECT_EQ(StagedBytes(), before);
+    EXPECT_EQ(CopiedBytes(), before);
   }
 }
 
@@ -137,10 +137,10 @@ TEST(DLTensorTest, ReadOnlyAndCopiedTensorsAreInputsOnly) {
     flagged.managed.flags = flag;
     EXPECT_THROW(SwapInto(flagged.managed, plain.managed), invalid_argument);
     EXPECT_EQ(flagged.values, plain.values);
-    const int64_t before = StagedBytes();
+    const int64_t before = CopiedBytes();
     SwapInto(plain.managed, flagged.managed);
     EXPECT_EQ(plain.values, (Values{4, 5, 6, 1, 2, 3}));
-    EXPECT_EQ(StagedBytes(), before);
+    EXPECT_EQ(CopiedBytes(), before);
   }
 }
 

@@ -6,7 +6,7 @@
 #include <stdexcept>
 #include <vector>
 
-#include "kernels/cpu/staging.h"
+#include "kernels/cpu/contiguous.h"
 #include "kernels/reduce.h"
 
 namespace edgefold {
@@ -15,7 +15,7 @@ namespace {
 using enum Target;
 using Eigen::Dynamic;
 using Eigen::MatrixXf;
-using internal::cpu::StagedBytes;
+using internal::cpu::CopiedBytes;
 using RowMatrix = Eigen::Matrix<float, Dynamic, Dynamic, Eigen::RowMajor>;
 
 // Small integers, so that sums are exact in any order.
@@ -49,15 +49,15 @@ void ExpectReadsAndWrites(Dense&& dense, Staging staging) {
   const TensorView view = View(dense);
   EXPECT_EQ(view.data<float>(), dense.data());
 
-  const int64_t before = StagedBytes();
+  const int64_t before = CopiedBytes();
   const Array flipped = CopyReduce(Reducer::kSum, Flip(), {kSrc, view});
   EXPECT_TRUE(Equal(AsMatrix<float>(flipped), original.colwise().reverse()));
-  const int64_t between = StagedBytes();
+  const int64_t between = CopiedBytes();
   dense.setZero();
   CopyReduceInto(view, Reducer::kSum, Flip(), {kSrc, flipped});
   EXPECT_TRUE(Equal(dense, original));
   EXPECT_EQ(between > before, staging == Staging::kCopied);
-  EXPECT_EQ(StagedBytes() > between, staging == Staging::kCopied);
+  EXPECT_EQ(CopiedBytes() > between, staging == Staging::kCopied);
 }
 
 TEST(EigenDenseTest, ContiguousRowsAreUsedInPlace) {

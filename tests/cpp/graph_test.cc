@@ -10,7 +10,7 @@
 #include <utility>
 #include <vector>
 
-#include "kernels/indices.h"
+#include "kernels/topology/indices.h"
 #include "tests/cpp/check.h"
 
 namespace edgefold::test {
@@ -53,8 +53,8 @@ void ExpectHolds(const Graph& graph, const EdgeList& edges) {
 // The parameter says whether ids are stored in 64 bits.
 class GraphTest : public testing::TestWithParam<bool> {
  protected:
-  void SetUp() override { internal::StoreAllIdsWideForTest(GetParam()); }
-  void TearDown() override { internal::StoreAllIdsWideForTest(false); }
+  void SetUp() override { internal::store_all_ids_wide_for_test = GetParam(); }
+  void TearDown() override { internal::store_all_ids_wide_for_test = false; }
 
   static std::vector<EdgeList> Examples() {
     Random random;

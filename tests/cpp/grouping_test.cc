@@ -1,4 +1,4 @@
-#include "kernels/grouping.h"
+#include "kernels/topology/grouping.h"
 
 #include <gtest/gtest.h>
 
@@ -64,8 +64,8 @@ Ids AwkwardRows(int64_t num_rows) {
 // The parameter says whether ids are stored in 64 bits.
 class GroupingTest : public testing::TestWithParam<bool> {
  protected:
-  void SetUp() override { internal::StoreAllIdsWideForTest(GetParam()); }
-  void TearDown() override { internal::StoreAllIdsWideForTest(false); }
+  void SetUp() override { internal::store_all_ids_wide_for_test = GetParam(); }
+  void TearDown() override { internal::store_all_ids_wide_for_test = false; }
 };
 
 TEST_P(GroupingTest, IsAStableSortOnEitherSideOfTheThreshold) {

@@ -10,7 +10,7 @@
 #include <string>
 #include <vector>
 
-#include "kernels/csr.h"
+#include "kernels/topology/csr.h"
 #include "tests/cpp/check.h"
 
 namespace edgefold::test {

@@ -7,8 +7,8 @@
 #include <optional>
 #include <vector>
 
-#include "kernels/csr.h"
-#include "kernels/indices.h"
+#include "kernels/topology/csr.h"
+#include "kernels/topology/indices.h"
 #include "tests/cpp/check.h"
 
 namespace edgefold::test {
@@ -20,7 +20,7 @@ using internal::kSegmentEdges;
 
 class HubTest : public testing::Test {
  protected:
-  void TearDown() override { internal::StoreAllIdsWideForTest(false); }
+  void TearDown() override { internal::store_all_ids_wide_for_test = false; }
 
   Random random_;
   EdgeList edges_ = RandomEdges(
@@ -38,7 +38,7 @@ TEST_F(HubTest, OpTable) {
 
 TEST_F(HubTest, WideRowsMapsAndWideIds) {
   for (const bool wide : {false, true}) {
-    internal::StoreAllIdsWideForTest(wide);
+    internal::store_all_ids_wide_for_test = wide;
     for (const Reducer reducer : {kSum, kMean, kMax, kMin}) {
       const Kernel kernel{reducer, Op::kMul, {kSrc, kEdge}};
       ExpectMatchesReference(

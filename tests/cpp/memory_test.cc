@@ -12,7 +12,7 @@
 #include <stdexcept>
 #include <vector>
 
-#include "kernels/csr.h"
+#include "kernels/topology/csr.h"
 #include "tests/cpp/check.h"
 
 namespace edgefold::test {

@@ -6,7 +6,7 @@
 #include <limits>
 #include <vector>
 
-#include "kernels/indices.h"
+#include "kernels/topology/indices.h"
 #include "tests/cpp/check.h"
 
 namespace edgefold::test {
@@ -14,7 +14,7 @@ namespace {
 
 class OpTableTest : public testing::TestWithParam<Kernel> {
  protected:
-  void TearDown() override { internal::StoreAllIdsWideForTest(false); }
+  void TearDown() override { internal::store_all_ids_wide_for_test = false; }
 
   Problem Make(const Features& features, int mapped = 0) {
     return RandomProblem(random_, GetParam(), edges_, features, mapped);
@@ -68,7 +68,7 @@ TEST_P(OpTableTest, Maps) {
 }
 
 TEST_P(OpTableTest, WideIds) {
-  internal::StoreAllIdsWideForTest(true);
+  internal::store_all_ids_wide_for_test = true;
   for (const int mapped : {0, kMapAll}) {
     Check({{1}, {1}}, mapped);
     Check({{19}, {19}}, mapped);

@@ -12,7 +12,7 @@
 #include <vector>
 
 #include "autograd/eager.h"
-#include "kernels/csr.h"
+#include "kernels/topology/csr.h"
 #include "tests/cpp/check.h"
 
 namespace {

@@ -11,7 +11,7 @@
 #include <vector>
 
 #include "autograd/eager.h"
-#include "kernels/topology.h"
+#include "kernels/topology/topology.h"
 #include "tests/cpp/check.h"
 
 namespace edgefold::test {

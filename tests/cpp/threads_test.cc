@@ -9,7 +9,7 @@
 #include <thread>
 #include <vector>
 
-#include "kernels/csr.h"
+#include "kernels/topology/csr.h"
 #include "tests/cpp/check.h"
 
 namespace edgefold::test {

@@ -1,5 +1,7 @@
 // Softmax and the attentions, with their derivatives, against the CPU's.
 
+#include "autograd/rules/attention.h"
+
 #include <gtest/gtest.h>
 
 #include <algorithm>
@@ -8,9 +10,8 @@
 #include <optional>
 #include <vector>
 
-#include "autograd/attention_function.h"
-#include "autograd/softmax_function.h"
-#include "kernels/cuda/long_rows.h"
+#include "autograd/rules/softmax.h"
+#include "kernels/cuda/device/long_rows.h"
 #include "tests/cpp/check.h"
 
 namespace edgefold::test {

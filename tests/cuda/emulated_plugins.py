@@ -10,8 +10,8 @@ import pytest
 
 import edgefold as ef
 from edgefold import _core
-from edgefold._backend import CompilingBackend
-from edgefold._devices import queue_of
+from edgefold._base.backend import CompilingBackend
+from edgefold._base.streams import queue_of
 
 DEVICE = "cuda:1"
 SRC, DST = np.array([2, 0, 1, 1, 3, 0]), np.array([1, 1, 0, 2, 2, 1])
@@ -19,17 +19,17 @@ X = np.random.default_rng(0).normal(size=(4, 2, 4))
 W = np.random.default_rng(1).normal(size=(6, 2, 1))
 
 
-class Staged:
-    """An array of a program, which runs each call as soon as it is staged."""
+class Traced:
+    """An array of a program, which runs each call as soon as it is traced."""
 
     def __init__(self, values):
         self.array = ef.asarray(values).to(DEVICE)
         self.shape = self.array.shape
 
 
-class StagingBackend(CompilingBackend):
+class TracingBackend(CompilingBackend):
     name = "a compiler"
-    array_types = (Staged,)
+    array_types = (Traced,)
 
     def describe(self, array, argument):
         return array.shape, array.array.dtype.name
@@ -38,35 +38,31 @@ class StagingBackend(CompilingBackend):
         return array.array
 
     def adopt(self, array, like=None):
-        return Staged(ef.Array(array))
+        return Traced(ef.Array(array))
 
     def is_traced(self, array):
         return True
 
     def as_array(self, values):
-        if isinstance(values, Staged):
+        if isinstance(values, Traced):
             return values
         # A copy, as XLA has, so that no graph is found at its address.
-        return Staged(ef.Array(ef.asarray(values)._copy_to(DEVICE)))
+        return Traced(ef.Array(ef.asarray(values)._copy_to(DEVICE)))
 
     def index_type(self):
         return "int32"
 
     def apply(self, call, inputs):
-        call.staged = True
-        return call.evaluate(inputs)
+        return call._traced().evaluate(inputs)
 
-    def stage(self, name, sizes, inputs, outputs):
+    def trace_call(self, name, sizes, inputs, outputs, ordered=False):
         results = [self.empty(*layout, DEVICE) for layout in outputs]
         arrays = [[x.array for x in group] for group in (inputs, results)]
         _core.run_compiled_call(name, sizes, *arrays, queue_of(self, DEVICE))
         return results
 
-    def stage_in_order(self, name, sizes, inputs, output):
-        return self.stage(name, sizes, inputs, [output])[0]
 
-
-ef.register_backend(StagingBackend())
+ef.register_backend(TracingBackend())
 
 
 def program(array, graph):
@@ -95,16 +91,16 @@ def assert_as_on_the_cpu(results):
 
 @pytest.mark.parametrize("built_inside", [False, True])
 def test_a_compiled_program(built_inside):
-    ids = map(Staged if built_inside else np.asarray, (SRC, DST))
+    ids = map(Traced if built_inside else np.asarray, (SRC, DST))
     graph = ef.Graph.from_edges(*ids, (4, 3)).to(DEVICE)
     assert (graph._native is None) == built_inside
-    assert_as_on_the_cpu(program(Staged, graph))
+    assert_as_on_the_cpu(program(Traced, graph))
 
 
 def test_a_program_refuses_a_graph_that_was_left_on_the_cpu():
     graph = ef.Graph.from_edges(SRC, DST, (4, 3))
     with pytest.raises(ValueError, match="device, cpu, but the program runs on cuda:1"):
-        ef.copy_reduce("sum", graph, "src", Staged(X))
+        ef.copy_reduce("sum", graph, "src", Traced(X))
 
 
 @pytest.fixture(scope="module")

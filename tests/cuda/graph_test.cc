@@ -10,7 +10,7 @@
 #include <tuple>
 #include <vector>
 
-#include "kernels/cuda/long_rows.h"
+#include "kernels/cuda/device/long_rows.h"
 #include "tests/cpp/check.h"
 
 namespace edgefold::test {

@@ -12,7 +12,7 @@
 #include <vector>
 
 #include "autograd/eager.h"
-#include "kernels/gpu.h"
+#include "kernels/runtime/gpu_runtime.h"
 #include "tests/cpp/check.h"
 #include "tests/cuda/emulator/control.h"
 
@@ -55,13 +55,14 @@ class GpuRuntimeTest : public testing::Test {
   // How often cuSPARSE gives the problem's right result, in two calls.
   static int64_t CusparseCallsFor(const Problem& problem,
                                   DType dtype = kFloat32) {
-    const int64_t before = internal::Gpu::Get().CusparseCalls();
+    const int64_t before =
+        internal::Gpu<internal::GpuRuntime>().cusparse_calls();
     const Graph graph = problem.edges.Build();
     for (int call = 0; call < 2; ++call) {
       EXPECT_TRUE(Bounds(Reference(problem), dtype)
                       .Hold(problem.Run(graph, problem.Arrays(dtype))));
     }
-    return internal::Gpu::Get().CusparseCalls() - before;
+    return internal::Gpu<internal::GpuRuntime>().cusparse_calls() - before;
   }
 
   Random random_;
@@ -119,7 +120,8 @@ TEST_F(GpuRuntimeTest, WorkFollowsTheCallersStream) {
   const Array first = CopyReduce(kSum, graph, {kSrc, x}, {}, OnStream());
   const Array second = BinaryReduce(kSum, Op::kMul, graph, {kSrc, first},
                                     {kDst, first}, {}, OnStream());
-  internal::Gpu::Get().OrderStreams(TestDevice(), stream_, nullptr);
+  internal::Gpu<internal::GpuRuntime>().order_streams(TestDevice(), stream_,
+                                                      nullptr);
   EXPECT_EQ(ToDense(second).values, Values{9});
 }
 
@@ -261,10 +263,12 @@ TEST_F(GpuRuntimeTest, ACaptureNeverChangesTheChoiceOfCusparse) {
   for (const bool is_warm : {false, true}) {
     const Graph graph = problem.edges.Build();
     if (is_warm) problem.Run(graph, arrays);
-    const int64_t before = internal::Gpu::Get().CusparseCalls();
+    const int64_t before =
+        internal::Gpu<internal::GpuRuntime>().cusparse_calls();
     emulator::Capture(stream_, [&] { problem.Run(graph, arrays, OnStream()); });
     problem.Run(graph, arrays);
-    EXPECT_EQ(internal::Gpu::Get().CusparseCalls() - before, is_warm ? 2 : 0);
+    EXPECT_EQ(internal::Gpu<internal::GpuRuntime>().cusparse_calls() - before,
+              is_warm ? 2 : 0);
   }
 }
 

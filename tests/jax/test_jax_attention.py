@@ -9,7 +9,7 @@ from jax import jacfwd, jacrev, jit, vmap
 
 import graphs
 from attention_problems import KINDS, SEED, Attention, dense_softmax
-from edgefold._softmax import softmax
+from edgefold._ops.softmax import softmax
 from support import assert_equal, raises
 
 

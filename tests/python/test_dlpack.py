@@ -11,8 +11,8 @@ import torch
 import edgefold as ef
 from dlpack_producer import Legacy, Producer, Versioned, capsule_pointer, is_named
 from edgefold import _core
-from edgefold._plugins.numpy import backend as numpy_backend
-from edgefold._plugins.torch import backend as torch_backend
+from edgefold._base.numpy_backend import backend as numpy_backend
+from edgefold._plugins.torch.backend import backend as torch_backend
 from support import DTYPES, assert_equal, raises, to_torch
 
 

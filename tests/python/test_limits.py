@@ -8,14 +8,14 @@ import numpy as np
 import pytest
 
 import edgefold as ef
-from edgefold import _graph
+from edgefold._graph import graph as graph_module
 from support import assert_equal, raises, run_python
 
 CAPPED = """
 import json, resource, sys
 import numpy as np
 import edgefold as ef
-from edgefold._available_memory import counters
+from edgefold._base.available_memory import counters
 from pathlib import Path
 
 def status(name):
@@ -90,7 +90,7 @@ def test_a_small_gzip_of_an_endless_file(tmp_path, row):
 
 
 def test_a_graph_that_the_machine_would_be_killed_for(monkeypatch):
-    monkeypatch.setattr(_graph, "physical_memory_left", lambda: 10**9)
+    monkeypatch.setattr(graph_module, "physical_memory_left", lambda: 10**9)
     with raises(MemoryError, "100,000,000", "1,200 MB", "1,000 MB"):
         ef.Graph.from_edges([], [], 10**8)
 

@@ -1,6 +1,10 @@
 """What importing the package does, and what it says about itself."""
 
+import doctest
 import pickle
+import pydoc
+
+import pytest
 
 import edgefold as ef
 import graphs
@@ -61,3 +65,34 @@ def test_build_info_names_the_target_in_use(simd_target):
     with raises(ValueError, "abacus"):
         _core.set_simd_target("abacus")
     assert ef.build_info()["simd"] == simd_target
+
+
+def test_help_opens_with_an_example_that_works():
+    assert ">>>" in "".join(pydoc.render_doc(ef).splitlines()[:10])
+    (example,) = doctest.DocTestFinder(recurse=False).find(ef)
+    failed, attempted = doctest.DocTestRunner().run(example)
+    assert attempted > 0 == failed
+
+
+@pytest.mark.parametrize(
+    ("module", "names"),
+    {
+        "edgefold": " ".join(sorted({*ef.__all__} - {"ops"})),
+        "edgefold._array": "asarray empty",
+        "edgefold._attention": "dot_attention gat_attention gatv2_attention",
+        "edgefold._backend": "Backend Call",
+        "edgefold._function": "Function",
+        "edgefold._kernels": "binary_reduce copy_reduce",
+        "edgefold._reading": "read_graph",
+        "edgefold._registry": "register_backend",
+        "edgefold._runtime": "build_info get_num_threads set_num_threads synchronize",
+        "edgefold._vjp": "vjp",
+        "edgefold.ops._spmm": "copy_u_sum",
+    }.items(),
+    ids=lambda text: text if "." in text else "",
+)
+def test_a_pickle_that_holds_a_function_opens_whichever_release_wrote_it(module, names):
+    for name in names.split():
+        function = getattr(ef.ops if "ops" in module else ef, name)
+        assert pickle.loads(f"c{module}\n{name}\n.".encode()) is function
+        assert b"edgefold._" not in pickle.dumps(function)

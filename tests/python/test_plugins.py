@@ -16,7 +16,9 @@ OP_STRINGS = r"""["'](sum|mean|max|min|prod|none|add|sub|mul|div|dot|copy)["']""
 
 
 @pytest.mark.parametrize(
-    "path", [*sorted(PLUGINS.glob("*.py")), TOY], ids=lambda p: p.name
+    "path",
+    [*sorted(PLUGINS.rglob("*.py")), TOY],
+    ids=lambda p: f"{p.parent.name}/{p.name}",
 )
 def test_no_plugin_names_an_op(path):
     # MXNet's grad_req="add" is not ours.
@@ -26,7 +28,9 @@ def test_no_plugin_names_an_op(path):
 
 @pytest.mark.parametrize("name", ["chainer", "mxnet"])
 def test_the_public_interface_is_enough(name):
-    files = {path.stem: path.read_text() for path in PLUGINS.glob(f"{name}*.py")}
+    # Models for edgefold.mpi have no public interface.
+    paths = [path for path in PLUGINS.glob(f"{name}/*.py") if path.stem != "mpi"]
+    files = {path.stem: path.read_text() for path in paths}
     nodes = [node for text in files.values() for node in ast.walk(ast.parse(text))]
     imports = [node for node in nodes if isinstance(node, ast.ImportFrom)]
     imports = [node for node in imports if {x.name for x in node.names} - files.keys()]

@@ -9,8 +9,8 @@ import pytest
 
 import edgefold as ef
 import processes
-from edgefold import _available_memory
-from edgefold._reading import lines
+from edgefold._base import available_memory
+from edgefold._graph.reading import lines
 
 EDGES = [(0, 2), (3, 1), (2, 2), (0, 2)]
 MTX = "%%MatrixMarket matrix coordinate "
@@ -314,8 +314,8 @@ def test_an_enclosing_cgroup_counts(monkeypatch, tmp_path, entry, files):
     }.items():
         path.parent.mkdir(parents=True, exist_ok=True)
         path.write_text(text)
-    monkeypatch.setattr(_available_memory, "_PROC", tmp_path)
-    monkeypatch.setattr(_available_memory, "_CGROUPS", tmp_path)
-    assert _available_memory.available_memory() == 9000 - 5000 + 1000
+    monkeypatch.setattr(available_memory, "_PROC", tmp_path)
+    monkeypatch.setattr(available_memory, "_CGROUPS", tmp_path)
+    assert available_memory.available_memory() == 9000 - 5000 + 1000
     limit.write_text("max")
-    assert _available_memory.available_memory() == 100 * 1024
+    assert available_memory.available_memory() == 100 * 1024

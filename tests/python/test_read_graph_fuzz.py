@@ -6,7 +6,7 @@ import random
 import pytest
 
 import edgefold as ef
-from edgefold._reading import lines, rows
+from edgefold._graph.reading import lines, rows
 
 
 @pytest.fixture(autouse=True)

@@ -8,7 +8,7 @@ from torch.func import hessian, jacfwd, jacrev, vmap
 import edgefold as ef
 import graphs
 from attention_problems import dense_softmax
-from edgefold._softmax import softmax
+from edgefold._ops.softmax import softmax
 from support import (
     DTYPES,
     assert_equal,

@@ -7,7 +7,7 @@ import numpy as np
 
 import edgefold as ef
 from edgefold import mpi
-from edgefold._available_memory import counters
+from edgefold._base.available_memory import counters
 
 from .communities import COMMUNITY_NODES, edges_into
 

@@ -1,17 +1,32 @@
-"""Fused graph message-passing kernels for any array framework."""
+"""Fused graph message-passing kernels for any array framework.
 
-from . import _import_hook, ops
-from ._array import Array, asarray, empty
-from ._array import load_array as _load_array  # noqa: F401 (pickles name it)
-from ._attention import dot_attention, gat_attention, gatv2_attention
-from ._backend import Backend, Call
-from ._function import Function
-from ._graph import Graph
-from ._kernels import binary_reduce, copy_reduce
-from ._reading import read_graph
-from ._registry import register_backend
-from ._runtime import build_info, get_num_threads, set_num_threads, synchronize
-from ._vjp import vjp
+>>> import numpy as np
+>>> import edgefold as ef
+>>> graph = ef.Graph.from_edges(src=[0, 1, 2], dst=[2, 2, 0], num_nodes=3)
+>>> x = np.array([1.0, 2.0, 4.0])  # A row for each node.
+>>> w = np.array([10.0, 1.0, 0.5])  # A row for each edge.
+>>> ef.ops.u_mul_e_sum(graph, x, w).tolist()  # Each node sums its incoming x * w.
+[2.0, 0.0, 12.0]
+
+Pass PyTorch tensors or JAX arrays instead, and that framework differentiates the call.
+`binary_reduce` has every combination of message and reducer, and `edgefold.ops` has
+them under DGL's names. `edgefold.mpi` trains across processes.
+"""
+
+import sys as _sys
+
+from . import _plugins, ops
+from ._base.array import Array, asarray, empty
+from ._base.array import load_array as _load_array  # noqa: F401 (pickles name it)
+from ._base.backend import Backend, Call
+from ._base.registry import register_backend
+from ._base.runtime import build_info, get_num_threads, set_num_threads, synchronize
+from ._calls.user_function import Function
+from ._calls.vjp import vjp
+from ._graph.graph import Graph
+from ._graph.reading import read_graph
+from ._ops.attention import dot_attention, gat_attention, gatv2_attention
+from ._ops.reduce import binary_reduce, copy_reduce
 
 __version__ = "0.1.0"
 
@@ -38,5 +53,14 @@ __all__ = [
     "vjp",
 ]
 
-# jax.jit must know a Graph before any of our code has seen a JAX array.
-_import_hook.import_after("jax", "edgefold._plugins.jax_pytree")
+# A pickled model may hold one of these functions, which pickle finds by its module. New
+# pickles name this module, and older ones name those below.
+for _name in {*__all__} - {"ops"}:
+    globals()[_name].__module__ = __name__
+_FORMER_MODULES = (
+    "array attention backend function kernels reading registry runtime vjp"
+)
+for _name in _FORMER_MODULES.split():
+    _sys.modules[f"{__name__}._{_name}"] = _sys.modules[__name__]
+
+_plugins.register()

@@ -3,20 +3,11 @@ load("//tools/bazel:rules.bzl", "edgefold_cc_library")
 # Softmax and the fused attentions, as steps over a task's edges.
 edgefold_cc_library(
     name = "attention",
-    srcs = glob(["*.cc"]) + [
-        "edge_buffer.h",
-        "gatv2_weight.h",
-        "loops.h",
-        "row_pass.h",
-        "row_softmax.h",
-        "steps.h",
-    ],
-    hdrs = [
-        "backward.h",
-        "forward.h",
-        "softmax.h",
-        "unfused.h",
-    ],
+    srcs = glob(["*.cc"]),
+    hdrs = glob(
+        ["*.h"],
+        exclude = ["*-inl.h"],
+    ),
     copts = [
         "-fomit-frame-pointer",
         # For the plain loops over nodes.
@@ -26,7 +17,7 @@ edgefold_cc_library(
     textual_hdrs = glob(["*-inl.h"]) + ["loops.cc"],
     visibility = ["//kernels:internal_users"],
     deps = [
-        "//kernels:formula",
+        "//kernels:message",
         "//kernels/cpu",
         "//kernels/cpu:simd",
         "@highway",

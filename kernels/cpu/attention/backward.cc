@@ -6,14 +6,13 @@
 // One walk by destination and one by source each compute these afresh from the
 // statistics, so that every gradient is pulled by the owner of its row.
 
-#include "kernels/cpu/attention/backward.h"
-
 #include <optional>
 
+#include "kernels/cpu/attention/attention.h"
 #include "kernels/cpu/attention/gatv2_weight.h"
 #include "kernels/cpu/attention/row_softmax.h"
 #include "kernels/cpu/attention/steps.h"
-#include "kernels/cpu/staging.h"
+#include "kernels/cpu/contiguous.h"
 
 namespace edgefold::internal::cpu {
 namespace {
@@ -26,13 +25,13 @@ class Backward {
         topology_(topology),
         inputs_(inputs),
         spec_(inputs.spec()),
-        maxima_(StageInput(context, results.maxima, results.maxima.dtype())),
-        sums_(StageInput(context, results.sums, results.sums.dtype())),
-        gradient_(StageInput(context, results.gradient, inputs.dtype())),
+        maxima_(ReadableAs(context, results.maxima, results.maxima.dtype())),
+        sums_(ReadableAs(context, results.sums, results.sums.dtype())),
+        gradient_(ReadableAs(context, results.gradient, inputs.dtype())),
         means_(Array::Empty(maxima_.shape(), maxima_.dtype())) {
     const DType wide = means_.dtype();
-    FindMeans(StageInput(context, results.out, wide),
-              StageInput(context, gradient_, wide));
+    FindMeans(ReadableAs(context, results.out, wide),
+              ReadableAs(context, gradient_, wide));
   }
 
   // Writes those of the wide `gradients` that belong to this end of the edges.
@@ -155,7 +154,7 @@ void AttendBackward(const Context& context, const Topology& topology,
     const bool is_end = role == Role::kSource || role == Role::kDestination;
     if (arrays[role]->size() == 0) continue;
     if (gradient != nullptr && role != Role::kWeight) {
-      staged[role] = StageOutput(*gradient, wide);
+      staged[role] = WritableAs(*gradient, wide);
     } else if (gradient != nullptr ||
                (is_end && gradients[Role::kWeight] != nullptr)) {
       staged[role] = Array::Empty(arrays[role]->shape(), wide);

@@ -17,7 +17,7 @@
 #include <optional>
 
 #include "kernels/cpu/attention/loops.h"
-#include "kernels/cpu/messages-inl.h"
+#include "kernels/cpu/simd/messages-inl.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace edgefold::internal::cpu::HWY_NAMESPACE {

@@ -7,9 +7,9 @@
 #include <span>
 
 #include "kernels/cpu/attention/loops.h"
-#include "kernels/cpu/dispatch.h"
-#include "kernels/cpu/message.h"
-#include "kernels/memory.h"
+#include "kernels/cpu/simd/dispatch.h"
+#include "kernels/cpu/simd/message.h"
+#include "kernels/runtime/memory.h"
 #include "kernels/tensor.h"
 
 namespace edgefold::internal::cpu {

@@ -1,35 +1,35 @@
-#include "kernels/cpu/attention/forward.h"
-
+#include "kernels/cpu/attention/attention.h"
 #include "kernels/cpu/attention/row_softmax.h"
 #include "kernels/cpu/attention/steps.h"
-#include "kernels/cpu/staging.h"
+#include "kernels/cpu/contiguous.h"
 
 namespace edgefold::internal::cpu {
 
 void Attend(const Context& context, const Topology& topology,
             const AttentionSpec& spec, const ByRole<const TensorView*>& arrays,
-            std::span<const TensorView> outputs) {
-  const TensorView& out = outputs[0];
+            const AttentionOutputs& outputs) {
+  const TensorView& out = *outputs.out;
   if (out.size() == 0) {
-    for (const TensorView& statistic : outputs.subspan(1))
-      WriteZeros(context, statistic);
+    for (const TensorView* statistic : {outputs.maxima, outputs.sums}) {
+      if (statistic != nullptr) WriteZeros(context, *statistic);
+    }
     return;
   }
   const AttentionInputs inputs(context, spec, arrays);
-  const TensorView& first = outputs.size() > 3 ? outputs[3] : out;
-  const Array staged = StageOutput(first, first.dtype());
-  const auto statistic = [&](size_t i) {
-    return i < outputs.size() && outputs[i].IsContiguous()
-               ? Array(outputs[i], nullptr)
+  const TensorView& precise = outputs.precise_out();
+  const Array written = WritableAs(precise, precise.dtype());
+  const auto room_for = [&](const TensorView* statistic) {
+    return statistic != nullptr && statistic->IsContiguous()
+               ? Array(*statistic, nullptr)
                : Array::Empty({out.shape()[0], spec.heads()},
                               Widen(out.dtype()));
   };
-  const Array maxima = statistic(1);
-  const Array sums = statistic(2);
+  const Array maxima = room_for(outputs.maxima);
+  const Array sums = room_for(outputs.sums);
   RowPass pass = inputs.PassBy(context, topology, Axis::kDst, 2);
   const AttentionSteps steps(inputs, pass);
   const RowSoftmax softmax(pass, maxima, sums);
-  const RowPass::Sums result(pass, staged);
+  const RowPass::Sums result(pass, written);
 
   softmax.MeasureHubs(
       [&](const RowPass::Task& task) { steps.WriteScores(task.buffers[0]); });
@@ -44,11 +44,11 @@ void Attend(const Context& context, const Topology& topology,
                 result.For(task));
   });
   result.Finish();
-  FinishOutput(context, staged, out);
-  if (outputs.size() > 3) FinishOutput(context, staged, first);
-  if (outputs.size() == 1) return;
-  FinishOutput(context, maxima, outputs[1]);
-  FinishOutput(context, sums, outputs[2]);
+  FinishOutput(context, written, out);
+  if (outputs.unrounded != nullptr) FinishOutput(context, written, precise);
+  if (outputs.maxima == nullptr) return;
+  FinishOutput(context, maxima, *outputs.maxima);
+  FinishOutput(context, sums, *outputs.sums);
 }
 
 }  // namespace edgefold::internal::cpu

@@ -4,7 +4,7 @@
 #include <vector>
 
 #include "kernels/cpu/schedule.h"
-#include "kernels/element_types.h"
+#include "kernels/layout/element_types.h"
 
 namespace edgefold::internal::cpu {
 namespace {

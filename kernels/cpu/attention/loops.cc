@@ -1,5 +1,5 @@
 // clang-format off
-#include "kernels/cpu/targets.h"
+#include "kernels/cpu/simd/targets.h"
 #include "kernels/cpu/attention/loops.h"
 // clang-format on
 

@@ -5,8 +5,8 @@
 #include <cstdint>
 #include <optional>
 
-#include "kernels/cpu/dispatch.h"
-#include "kernels/cpu/message.h"
+#include "kernels/cpu/simd/dispatch.h"
+#include "kernels/cpu/simd/message.h"
 #include "kernels/dtype.h"
 #include "kernels/ops.h"
 

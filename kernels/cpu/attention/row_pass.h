@@ -10,7 +10,7 @@
 #include "kernels/cpu/attention/edge_buffer.h"
 #include "kernels/cpu/hubs.h"
 #include "kernels/cpu/schedule.h"
-#include "kernels/topology.h"
+#include "kernels/topology/topology.h"
 
 namespace edgefold::internal::cpu {
 

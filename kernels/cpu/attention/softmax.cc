@@ -1,8 +1,7 @@
-#include "kernels/cpu/attention/softmax.h"
-
+#include "kernels/cpu/attention/attention.h"
 #include "kernels/cpu/attention/row_pass.h"
 #include "kernels/cpu/attention/row_softmax.h"
-#include "kernels/cpu/staging.h"
+#include "kernels/cpu/contiguous.h"
 
 namespace edgefold::internal::cpu {
 namespace {
@@ -18,8 +17,8 @@ void Softmax(const Context& context, const Topology& topology,
   if (out.size() == 0) return;
   const DType wide = Widen(out.dtype());
   const int64_t heads = HeadsOf(out);
-  const Array input = StageInput(context, logits, wide);
-  const Array staged = StageOutput(out, wide);
+  const Array input = ReadableAs(context, logits, wide);
+  const Array staged = WritableAs(out, wide);
   const Array maxima = Array::Empty({topology.Count(Axis::kDst), heads}, wide);
   const Array sums = Array::Empty(maxima.shape(), wide);
   RowPass pass(context, topology, Axis::kDst, wide, heads, 4 * heads, 1);
@@ -45,9 +44,9 @@ void SoftmaxDerivative(const Context& context, const Topology& topology,
   if (out.size() == 0) return;
   const DType wide = Widen(out.dtype());
   const int64_t heads = HeadsOf(out);
-  const Array y = StageInput(context, weights, wide);
-  const Array d = StageInput(context, direction, wide);
-  const Array staged = StageOutput(out, wide);
+  const Array y = ReadableAs(context, weights, wide);
+  const Array d = ReadableAs(context, direction, wide);
+  const Array staged = WritableAs(out, wide);
   const Array means = Array::Empty({topology.Count(Axis::kDst), heads}, wide);
   RowPass pass(context, topology, Axis::kDst, wide, heads, 4 * heads, 1);
   const Term y_rows = pass.Rows(y, Axis::kEdge);

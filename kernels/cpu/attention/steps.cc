@@ -1,6 +1,6 @@
 #include "kernels/cpu/attention/steps.h"
 
-#include "kernels/cpu/staging.h"
+#include "kernels/cpu/contiguous.h"
 
 namespace edgefold::internal::cpu {
 
@@ -13,9 +13,9 @@ AttentionInputs::AttentionInputs(const Context& context,
     if (role == Role::kSeed) {
       dropout_.emplace(spec.dropout, input);
     } else if (role == Role::kWeight) {
-      arrays_[role] = StageInput(context, AsOneRow(input), Widen(dtype()));
+      arrays_[role] = ReadableAs(context, AsOneRow(input), Widen(dtype()));
     } else {
-      arrays_[role] = StageInput(context, input,
+      arrays_[role] = ReadableAs(context, input,
                                  input.ndim() == 3 ? dtype() : Widen(dtype()));
     }
   }

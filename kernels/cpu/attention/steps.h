@@ -4,9 +4,9 @@
 #include <optional>
 
 #include "kernels/array.h"
-#include "kernels/attention_spec.h"
+#include "kernels/attention/attention_spec.h"
+#include "kernels/attention/dropout.h"
 #include "kernels/cpu/attention/row_pass.h"
-#include "kernels/dropout.h"
 
 namespace edgefold::internal::cpu {
 
@@ -18,7 +18,7 @@ class AttentionInputs {
                   const ByRole<const TensorView*>& inputs);
 
   const AttentionSpec& spec() const { return spec_; }
-  DType dtype() const { return spec_.outputs[0].dtype; }
+  DType dtype() const { return spec_.out().dtype; }
   // Null for one that the call lacks.
   const Array* operator[](Role role) const {
     const std::optional<Array>& array = arrays_[role];

@@ -14,7 +14,7 @@
 
 #include <cstdint>
 
-#include "kernels/cpu/reduce_rows-inl.h"
+#include "kernels/cpu/simd/reduce_rows-inl.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace edgefold::internal::cpu::HWY_NAMESPACE {

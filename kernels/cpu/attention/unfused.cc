@@ -1,9 +1,8 @@
-#include "kernels/cpu/attention/unfused.h"
-
-#include "kernels/arithmetic.h"
+#include "kernels/attention/dropout.h"
+#include "kernels/cpu/attention/attention.h"
+#include "kernels/cpu/contiguous.h"
 #include "kernels/cpu/schedule.h"
-#include "kernels/cpu/staging.h"
-#include "kernels/dropout.h"
+#include "kernels/message/arithmetic.h"
 
 namespace edgefold::internal::cpu {
 namespace {
@@ -13,7 +12,7 @@ template <class Write>
 void ForEachEdge(const Context& context, const TensorView& out,
                  const Write& write) {
   if (out.size() == 0) return;
-  const Array staged = StageOutput(out, out.dtype());
+  const Array staged = WritableAs(out, out.dtype());
   const int64_t width = out.size() / out.shape()[0];
   context.ParallelRanges(
       out.shape()[0], EdgesPerTask(width), [&](int64_t begin, int64_t end) {
@@ -41,7 +40,7 @@ void DropoutFactors(const Context& context, double rate, const TensorView& seed,
 
 void LeakySlopes(const Context& context, double negative_slope,
                  const TensorView& input, const TensorView& out) {
-  const Array staged = StageInput(context, input, out.dtype());
+  const Array staged = ReadableAs(context, input, out.dtype());
   ForEachEdge(
       context, out, [&]<class T>(int64_t edge, T* slopes, int64_t width) {
         const T* values = staged.data<T>() + edge * staged.strides()[0];

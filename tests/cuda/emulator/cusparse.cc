@@ -5,7 +5,7 @@
 
 #include <cstring>
 
-#include "kernels/cuda/cusparse_library.h"
+#include "kernels/cuda/cusparse/library.h"
 #include "tests/cuda/emulator/control.h"
 
 // NOLINTBEGIN(readability-identifier-naming): cuSPARSE's names.

@@ -10,7 +10,7 @@ from ranks import LAST, RANK, SIZE, chain_edges, random_graph
 
 import edgefold as ef
 from edgefold import mpi
-from edgefold._available_memory import counters
+from edgefold._base.available_memory import counters
 
 
 @contextlib.contextmanager

@@ -169,8 +169,8 @@ def test_second_derivatives_forward_mode_and_vmap(pair):
 def test_a_sum_overlaps_its_exchange_only_where_few_edges_are_cut(pair):
     copy = _core.ReduceFunction.copy("sum", "src", (2,), "float32")
     chain = mpi.partition(ef.Graph.from_edges(*chain_edges(), 36))
-    assert chain._part.native.overlapped_function(copy) is not None
-    assert (pair[1]._part.native.overlapped_function(copy) is None) == (SIZE > 1)
+    assert chain._kind.native.overlapped_function(copy) is not None
+    assert (pair[1]._kind.native.overlapped_function(copy) is None) == (SIZE > 1)
 
 
 @pytest.mark.parametrize("features", [(), (2, 1), (2, 3)])
@@ -235,7 +235,7 @@ def test_traffic_is_the_documented_formula(layer, elements):
         {(u, owner[v]) for u, v in zip(*whole.edges()) if owner[u] != owner[v]}
     )
     x = torch.ones(part.num_dst, 4, 8, requires_grad=True)
-    counter = part._part.ranks
+    counter = part._kind.ranks
     start = counter.bytes_sent
     out = layer(part, x)
     middle = counter.bytes_sent

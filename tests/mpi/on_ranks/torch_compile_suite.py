@@ -9,7 +9,7 @@ from torch._subclasses.fake_tensor import FakeTensorMode
 
 import edgefold as ef
 from edgefold import mpi
-from edgefold._registry import backend_of
+from edgefold._base.registry import backend_of
 
 
 def compiled(function, backend="aot_eager"):

@@ -1,1 +1,34 @@
-"""One small module for each framework."""
+"""One plugin for each framework. None is imported before its framework is."""
+
+import os
+import sys
+
+from .._base import registry
+from .._base.import_hook import import_after
+
+
+def register() -> None:
+    backends = {
+        name: f"{name}.backend" for name in ("chainer", "jax", "mxnet", "torch")
+    }
+    backends |= {"cupy": "cupy", "edgefold": "array", "jaxlib": "jax.backend"}
+    for package, module in backends.items():
+        registry.built_in[package] = f"{__name__}.{module}"
+    registry.built_in["numpy"] = "edgefold._base.numpy_backend"
+    # A compiler may meet a Graph before any op has seen an array of its framework.
+    import_after("jax", f"{__name__}.jax.pytree")
+    import_after("torch", f"{__name__}.torch.hooks")
+
+
+def register_for_mpi() -> None:
+    for package in ("chainer", "jax", "mxnet", "torch"):
+        import_after(package, f"{__name__}.{package}.mpi")
+
+
+def limit_threads(count: int) -> None:
+    """Tells every framework, imported or not, how many cores this process has."""
+    os.environ["OMP_NUM_THREADS"] = str(count)
+    os.environ.setdefault("PJRT_NPROC", str(count))  # The size of XLA's pool.
+    torch = sys.modules.get("torch")
+    if torch is not None and torch.get_num_threads() > count:
+        torch.set_num_threads(count)

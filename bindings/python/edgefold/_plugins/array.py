@@ -2,8 +2,7 @@
 
 from typing import Any
 
-from .._array import Array, asarray
-from .._backend import Backend
+from .interface import Array, Backend, asarray
 
 
 class ArrayBackend(Backend):

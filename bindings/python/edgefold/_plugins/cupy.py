@@ -5,10 +5,7 @@ from typing import Any
 
 import cupy
 
-from .._array import Array
-from .._backend import Backend, Call
-from .._devices import device_number
-from .numpy import backend as numpy_backend
+from .interface import Array, Backend, Call, device_number, mpi_support, numpy_backend
 
 
 class CupyBackend(Backend):
@@ -50,10 +47,10 @@ class CupyBackend(Backend):
         if _is_exportable(out):
             call.evaluate_into(inputs, out)
             return
-        staged = self.empty(out.shape, out.dtype.name, self.device(out))
-        call.evaluate_into(inputs, staged)
+        contiguous = self.empty(out.shape, out.dtype.name, self.device(out))
+        call.evaluate_into(inputs, contiguous)
         with out.device:
-            out[...] = staged
+            out[...] = contiguous
 
 
 def _gpu(device: str) -> Any:
@@ -66,3 +63,4 @@ def _is_exportable(array: Any) -> bool:
 
 
 backend = CupyBackend()
+mpi_support.supports[backend.name] = mpi_support.MpiSupport()

@@ -4,8 +4,9 @@ Everything takes `comm=`, an mpi4py communicator that defaults to the world, and
 as a single rank without `mpirun`. Every rank must make the same calls in the same order.
 """
 
-from .. import _import_hook
-from . import _process
+from .. import _plugins
+from .._base import mpi_support as _support
+from . import _partition, _process
 from ._allreduce import allreduce, sum_inplace
 from ._broadcast import broadcast
 from ._communicators import rank, size
@@ -34,4 +35,5 @@ __all__ = [
 ]
 
 _process.prepare()
-_import_hook.import_after("jax", "edgefold.mpi._jax_pytree")
+_support.graph_types.append(_partition.Partition)
+_plugins.register_for_mpi()

@@ -42,7 +42,7 @@ def sum_inplace(x: Any, *, comm: Any = None) -> Any:
 
 
 def reduce_array(ranks: _core.Communicator, purpose: str, op: str, array: Any) -> Any:
-    """The ranks must agree on `purpose` too."""
+    """An allreduce that raises unless every rank gives the same `purpose`."""
     with checks_before_collective(ranks):
         x = Operand(array)
         function = ranks.allreduce_function(purpose, op, fixed(x.shape), x.dtype)

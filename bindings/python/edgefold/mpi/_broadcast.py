@@ -4,13 +4,12 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 from .. import _core
-from .._registry import find_backend
+from .._base.registry import find_backend
 from . import _compiling
 from ._communicators import checks_before_collective, join
-from ._models import find_owners
 from ._objects import broadcast_object, checked_root
 from ._operands import Operand, assign, fixed, is_traced
-from ._trees import Tree
+from ._trees import Tree, find_owners
 
 
 def broadcast(tree: Any, root: int = 0, *, comm: Any = None) -> Any:
@@ -44,7 +43,7 @@ def _broadcast(target: Any, *, root: int, comm: Any) -> Any:
         return target
     received = dict(zip(arrays, results, strict=True))
     others = {i: leaf for i, leaf in enumerate(leaves) if i not in arrays}
-    # Under a compiler this runs only while tracing, so it is spared where it can be.
+    # Under a compiler this would run only while tracing, so skip it if all are None.
     if others and not _are_all_none_beside_tracers(others, arrays):
         received |= broadcast_object(others, root, comm=comm)
     return tree.rebuild(received.get(i) for i in range(len(leaves)))
@@ -61,7 +60,7 @@ def _are_all_none_beside_tracers(
 def _broadcast_arrays(
     ranks: _core.Communicator, purpose: str, root: int, arrays: Sequence[Operand]
 ) -> Iterator[Any]:
-    """One at a time. The ranks agree on the whole tree before any of it moves."""
+    """Sends them in turn. The ranks agree on the whole tree before any of it moves."""
     if not arrays:
         ranks.agree(purpose)
     for x in arrays:

@@ -5,10 +5,11 @@ import sys
 from collections.abc import Iterator
 from typing import Any
 
-from .. import _core, _dynamo, _programs
+from .. import _core
+from .._base import background, tracing
 
-# torch.compile passes only constants, so there a communicator goes by a name.
-named: dict[str, _core.Communicator] = {}
+# A compiled program can hold only constants, so there a communicator goes by a name.
+_named: dict[str, _core.Communicator] = {}
 
 
 def rank(*, comm: Any = None) -> int:
@@ -22,19 +23,37 @@ def size(*, comm: Any = None) -> int:
 
 
 def _place(comm: Any) -> tuple[int, int]:
-    if _dynamo.is_tracing():
-        from edgefold.mpi._torch_dynamo import place_in
-
-        return place_in(comm)
+    if (tracer := tracing.active_tracer()) is not None:
+        _, number, count = describe_for(tracer, comm)
+        return number, count
     ranks = find(comm)
     return ranks.rank, ranks.size
+
+
+def describe_for(tracer: tracing.Tracer, comm: Any) -> Any:
+    """The communicator's name, this rank and the size, as a program's constants."""
+    if comm is None:
+        return tracer.constant(_DESCRIBE, None, 0)
+    # MPI reuses the handles of freed communicators, so the program must depend on the
+    # object's identity too. range() keeps the handle from becoming symbolic.
+    return tracer.constant(_DESCRIBE, range(comm.handle).stop, id(comm))
+
+
+def _describe(handle: int | None, identity: int) -> tuple[str, int, int]:
+    kind = _core.Communicator
+    ranks = kind.world() if handle is None else kind.of_handle(handle)
+    _named[name := f"edgefold.Communicator {ranks.id}"] = ranks
+    return name, ranks.rank, ranks.size
+
+
+_DESCRIBE = tracing.name_of(_describe)
 
 
 def find(comm: Any) -> _core.Communicator:
     if comm is None:
         return _core.Communicator.world()
-    if isinstance(comm, str) and comm in named:
-        return named[comm]
+    if isinstance(comm, str) and comm in _named:
+        return _named[comm]
     mpi4py = sys.modules.get("mpi4py.MPI")
     if mpi4py is None or not isinstance(comm, mpi4py.Comm):
         raise TypeError(
@@ -50,16 +69,16 @@ def find(comm: Any) -> _core.Communicator:
 
 def join(comm: Any) -> _core.Communicator:
     """The ranks, once the collectives of programs that are still running have ended."""
-    _programs.wait()
+    background.wait()
     return find(comm)
 
 
 @contextlib.contextmanager
 def checks_before_collective(ranks: _core.Communicator) -> Iterator[None]:
-    """A rank that fails them says so in the collective's place, so that all raise.
+    """If the checks inside fail on one rank, makes every rank raise instead of hang.
 
-    The error is its own if every rank had the same one, and else a MemoryError if one
-    rank had that, or a ValueError.
+    If all ranks had the same error, each raises that. Otherwise they raise MemoryError
+    if one rank had that, and else ValueError.
     """
     try:
         yield

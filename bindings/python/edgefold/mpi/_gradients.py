@@ -2,22 +2,22 @@
 
 import itertools
 import math
-import sys
 from collections.abc import Iterator, Sequence
 from typing import Any
 
 from .. import _core
-from .._backend import Backend
-from .._devices import device_of, take_over
-from .._plugins.numpy import backend as numpy_backend
-from .._registry import find_backend
+from .._base.backend import Backend
+from .._base.devices import device_of
+from .._base.mpi_support import MpiSupport, supports
+from .._base.numpy_backend import backend as numpy_backend
+from .._base.registry import find_backend
+from .._base.streams import take_over
 from ..ops._messages import check_choice
 from . import _compiling
 from ._allreduce import reduce_array
 from ._communicators import checks_before_collective, join
-from ._models import Framework, find_owners, framework_of
-from ._operands import Operand, fixed, is_traced, widened
-from ._trees import Tree
+from ._operands import Operand, fixed, is_traced, support_of, widened
+from ._trees import Tree, find_owners, framework_of
 
 
 def allreduce_gradients(
@@ -50,14 +50,16 @@ def _reduce(target: Any, *, op: str, weight: Any, comm: Any) -> Any:
     with checks_before_collective(ranks):
         parameters = framework.parameters(owners)
         weight = _as_number(weight)
-        gradients = framework.export_gradients(parameters, ranks)
+        gradients = framework.export_gradients(
+            parameters, lambda x: reduce_array(ranks, "the parameters in use", "max", x)
+        )
     results = ranks.reduce_gradients(op, "", gradients, weight, framework.in_place)
     framework.store_gradients(parameters, results)
     return target
 
 
-def _framework_of_flat_list(target: Any) -> Framework | None:
-    """Spares the common list of `Parameter`s a walk, which would cost most of a call."""
+def _framework_of_flat_list(target: Any) -> MpiSupport | None:
+    """A shortcut for a list of `Parameter`s. Walking it as a tree is most of a call."""
     if type(target) in (list, tuple) and len(kinds := {*map(type, target)}) == 1:
         return framework_of(target[0]) if kinds.pop().__name__ == "Parameter" else None
     return None
@@ -76,7 +78,8 @@ def _reduce_tree(
         operands = {
             i: Operand(leaf, "a gradient")
             for i, leaf in enumerate(tree.leaves)
-            if leaf is not None and not _is_float0(leaf)
+            if leaf is not None
+            and not any(x.is_no_gradient(leaf) for x in supports.values())
         }
         arrays = {i: x.cast(x.mean_type()) for i, x in operands.items()}
         recorder = _recorder_of([*arrays.values(), weight])
@@ -105,28 +108,19 @@ def _reduce_tree(
 
 
 def _on_host(backend: Backend, array: Any) -> _core.Array:
-    """The result is then there too, and the framework moves it into its own memory."""
+    """Exports a gradient on the host. The framework moves the result back itself."""
     taken = take_over(backend, array)
     return taken if device_of(taken) == "cpu" else taken._copy_to("cpu")
-
-
-def _is_float0(leaf: Any) -> bool:
-    """JAX's gradient of an integer."""
-    jax = sys.modules.get("jax")
-    return jax is not None and getattr(leaf, "dtype", None) == jax.dtypes.float0
 
 
 def _recorder_of(values: Sequence[Any]) -> Backend | None:
     """The framework that is compiling or differentiating any of the values."""
     for value in values:
         backend = find_backend(value)
-        if backend is not None and is_traced(backend, value):
+        if backend and (
+            is_traced(backend, value) or support_of(backend).is_recorded(value)
+        ):
             return backend
-        if backend is not None and backend.name == "PyTorch":
-            from .._plugins.torch_autograd import is_differentiating
-
-            if is_differentiating([value]):
-                return backend
     return None
 
 
@@ -138,8 +132,8 @@ def _reduce_recorded(
     op: str,
     weight: Any,
 ) -> Iterator[tuple[int, Any]]:
-    """The same in the framework's own operations, with a bucket for each type and device."""
-    xp = sys.modules["torch" if backend.name == "PyTorch" else "jax.numpy"]
+    """Reduces by the framework's operations, with a bucket for each type and device."""
+    xp = support_of(backend).xp
     groups: dict[tuple[str, str], dict[int, Operand]] = {}
     with checks_before_collective(ranks):
         if find_backend(weight) is not backend:

@@ -6,7 +6,10 @@ import pickle
 from typing import Any
 
 from .. import _core
-from .._arguments import as_integer
+from .._base.arguments import as_integer
+from .._base.array import Array
+from .._base.mpi_support import supports
+from .._graph.graph import Graph
 from ._communicators import checks_before_collective, join
 
 _HOST_DEVICES = (1, 3, 11)  # DLPack's CPU, and the pinned memory of CUDA and ROCm.
@@ -57,20 +60,13 @@ class _HostPickler(pickle.Pickler):
 
 
 def _is_on_gpu(obj: Any) -> bool:
-    kind = type(obj)
-    packages = {base.__module__.partition(".")[0] for base in kind.__mro__}
-    # Most objects lack these, and they refuse sparse, sharded and meta arrays.
+    # Most objects lack these protocols, and sparse or sharded arrays raise in them.
     with contextlib.suppress(Exception):
         if obj.__dlpack_device__()[0] not in _HOST_DEVICES:
             return True
     with contextlib.suppress(Exception):
         if obj.__cuda_array_interface__ is not None:
             return True
-    if "torch" in packages and hasattr(kind, "data_ptr"):  # A tensor or a storage.
-        device = getattr(obj, "_untyped_storage", obj).device  # A typed one warns.
-        return device.type not in ("cpu", "meta")
-    if packages & {"jax", "jaxlib"} and hasattr(kind, "devices"):
-        return any(device.platform != "cpu" for device in obj.devices())
-    if "mxnet" in packages and hasattr(kind, "asnumpy"):
-        return not obj.ctx.device_type.startswith("cpu")
-    return "edgefold" in packages and getattr(obj, "device", "cpu") != "cpu"
+    if isinstance(obj, Graph | Array):
+        return obj.device != "cpu"
+    return any(framework.is_on_gpu(obj) for framework in supports.values())

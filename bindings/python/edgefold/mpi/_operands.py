@@ -7,18 +7,39 @@ from typing import Any
 import numpy as np
 
 from .. import _core
-from .._backend import Backend, CompilingBackend
-from .._graph import Graph
-from .._kernel_call import KernelCall
-from .._plugins.numpy import backend as numpy_backend
-from .._registry import backend_of, mixed_frameworks
+from .._base.backend import Backend, CompilingBackend
+from .._base.mpi_support import MpiSupport, supports
+from .._base.numpy_backend import backend as numpy_backend
+from .._base.registry import backend_of, mixed_frameworks
+from .._calls.kernel_call import KernelCall
+from .._graph.graph import Graph
 
 SCALARS = (bool, int, float, complex, np.generic)
 _WIDER = {"float16": "float32", "bfloat16": "float32"}
 
 
+class _Numpy(MpiSupport):
+    def assign(self, out: Any, value: Any) -> bool:
+        out[...] = value
+        return True
+
+
+class _Unknown(MpiSupport):
+    """For a plugin that has only a Backend."""
+
+    def can_sum(self, dtype: str) -> bool:
+        return False
+
+
+supports[numpy_backend.name] = _Numpy()
+
+
+def support_of(backend: Backend) -> MpiSupport:
+    return supports.get(backend.name) or _Unknown()
+
+
 class Operand:
-    """Scalars and lists become NumPy's arrays."""
+    """An array with its backend. Scalars and lists become NumPy's arrays."""
 
     def __init__(self, x: Any, argument: str = "x") -> None:
         self.given = x
@@ -30,6 +51,10 @@ class Operand:
         if self.backend is numpy_backend and not x.dtype.isnative:
             x = x.astype(x.dtype.newbyteorder("="))
         self.array = x
+
+    @property
+    def support(self) -> MpiSupport:
+        return support_of(self.backend)
 
     @property
     def device(self) -> str:
@@ -50,7 +75,7 @@ class Operand:
         return result.item() if isinstance(self.given, SCALARS) else result
 
     def sum_type(self) -> str:
-        """Booleans are counted."""
+        """The type of a sum, which for booleans is a count."""
         return self.dtype if self.dtype != "bool" else f"int{_widest(self.backend)}"
 
     def mean_type(self) -> str:
@@ -65,7 +90,7 @@ def _no_graph(device: str) -> Graph:
 
 
 def _widest(backend: Backend) -> int:
-    """JAX has no 64-bit types unless it is asked to."""
+    """The bits of the framework's widest types, which may be 32."""
     narrow = isinstance(backend, CompilingBackend) and backend.index_type() == "int32"
     return 32 if narrow else 64
 
@@ -80,25 +105,14 @@ def is_traced(backend: Backend, array: Any) -> bool:
 
 
 def fixed(shape: Sequence[int]) -> tuple[int, ...]:
-    """The ranks compare shapes, so torch.compile may not leave one symbolic."""
+    """Makes a symbolic shape constant, since the ranks must compare shapes."""
     return tuple(map(int, shape))
 
 
-def is_expanded(tensor: Any) -> bool:
-    """Whether some of a PyTorch tensor's elements share their memory."""
-    return not tensor.is_contiguous() and any(
-        step == 0 and size > 1 for step, size in zip(tensor.stride(), tensor.shape)
-    )
-
-
 def is_mutable(x: Operand) -> bool:
-    if x.backend.name == "PyTorch" and is_expanded(x.array):
+    if isinstance(x.given, (*SCALARS, list, tuple)):
         return False
-    if x.backend.name == "Chainer" and x.array.creator is not None:
-        return False  # Its history could not follow the change.
-    return not isinstance(x.given, (*SCALARS, list, tuple)) and (
-        x.backend.is_writable(x.given)
-    )
+    return x.support.is_mutable(x.given) and x.backend.is_writable(x.given)
 
 
 def check_out(out: Any, x: Operand, shape: Sequence[int], dtype: str) -> Operand:
@@ -125,16 +139,7 @@ def check_out(out: Any, x: Operand, shape: Sequence[int], dtype: str) -> Operand
 def assign(target: Operand, value: Any) -> None:
     """Overwrites a mutable array with one of its framework and shape."""
     backend, out, source = target.backend, target.given, Operand(value)
-    if backend.name == "PyTorch":
-        is_parameter = out.is_leaf and out.requires_grad
-        if is_parameter:
-            out, value = out.detach(), value.detach()
-        out.copy_(value)
-    elif backend.name == "Chainer":
-        out.array[...] = value.array
-    elif backend is numpy_backend:
-        out[...] = value
-    else:  # A broadcast among one rank is a copy.
+    if not target.support.assign(out, value):  # A broadcast among one rank is a copy.
         alone = _core.Communicator.alone()
         copy = alone.broadcast_function("", 0, target.shape, target.dtype)
         backend.overwrite(target.call_of(copy), [source.cast(target.dtype)], out)

@@ -1,14 +1,16 @@
 """One rank's part of a graph, which the kernels take in place of the graph."""
 
+from collections.abc import Sequence
 from typing import Any, NoReturn
 
-from .. import _core, _dynamo
-from .._arguments import export_ids
-from .._backend import CompilingBackend
-from .._graph import Graph, _node_counts, check_fits, check_graph
-from .._registry import backend_of
+from .. import _core
+from .._base import tracing
+from .._base.arguments import export_ids
+from .._base.backend import Backend, CompilingBackend
+from .._base.registry import backend_of
+from .._graph.graph import Graph, check_fits, check_graph, node_counts
 from ._communicators import checks_before_collective, join
-from ._share import Share, by_name
+from ._local_part import LocalPart
 
 
 def partition(g: Graph, *, comm: Any = None) -> "Partition":
@@ -22,7 +24,7 @@ def partition(g: Graph, *, comm: Any = None) -> "Partition":
         if isinstance(g, Partition):
             _refuse("be partitioned again")
         native = g._concrete()
-    return _wrap(Share(ranks, ranks.partition(native)))
+    return _PartitionKind(ranks, ranks.partition(native)).partition()
 
 
 def partition_edges(
@@ -35,14 +37,14 @@ def partition_edges(
     """
     ranks = join(comm)
     with checks_before_collective(ranks):
-        num_src, num_dst = _node_counts(num_nodes)
+        num_src, num_dst = node_counts(num_nodes)
         if num_src != num_dst:
             raise ValueError(
                 f"a bipartite graph cannot be partitioned, but num_nodes is {num_nodes}"
             )
         ends = [export_ids(src, "src"), export_ids(dst, "dst")]
         check_fits((num_src, num_dst // ranks.size), 0, bytes_per_node=32)
-    return _wrap(Share(ranks, ranks.partition_edges(ends, num_dst)))
+    return _PartitionKind(ranks, ranks.partition_edges(ends, num_dst)).partition()
 
 
 class Partition(Graph):
@@ -52,17 +54,27 @@ class Partition(Graph):
     degrees the whole graph's. A kernel that reads sources is a collective.
     """
 
-    _part: Share
+    _kind: "_PartitionKind"
+
+    def _localise(
+        self, backend: Backend, function: _core.Function, inputs: Sequence[Any]
+    ) -> tuple[_core.Function, Sequence[Any]]:
+        return self._kind.localise(backend, function, self, inputs)
+
+    def _check_takes_maps(self) -> NoReturn:
+        raise ValueError(
+            "a partition takes no maps and no out_size; index the arrays instead"
+        )
 
     @property
     def node_ids(self) -> Any:
         """The global ids of this rank's nodes, in ascending order."""
-        return self._part.node_ids.copy()
+        return self._kind.node_ids.copy()
 
     @property
     def edge_ids(self) -> Any:
         """The global ids of this rank's edges, in ascending order."""
-        return self._part.edge_ids.copy()
+        return self._kind.edge_ids.copy()
 
     @property
     def num_src(self) -> int:
@@ -71,7 +83,7 @@ class Partition(Graph):
     def to(self, device: Any) -> "Partition":
         """This partition on a device. No other rank takes part."""
         local = super().to(device)
-        return self if local is self else with_share(local, self._part)
+        return self if local is self else self._kind.wrap(local)
 
     def edges(self, like: Any = None) -> tuple[Any, Any]:
         """The global ids of the ends of this rank's edges."""
@@ -99,7 +111,7 @@ class Partition(Graph):
 
     def __repr__(self) -> str:
         return (
-            f"Partition(rank={self._part.ranks.rank}, num_nodes={self.num_dst}, "
+            f"Partition(rank={self._kind.ranks.rank}, num_nodes={self.num_dst}, "
             f"num_edges={self.num_edges}, device={self.device!r})"
         )
 
@@ -111,27 +123,23 @@ def _refuse(action: str) -> NoReturn:
     )
 
 
-def _wrap(share: Share) -> Partition:
-    return with_share(Graph._wrap(share.native.local_graph()), share)
+class _PartitionKind(LocalPart):
+    def wrap(self, graph: Graph) -> Partition:
+        part = Partition(_empty=True)
+        vars(part).update(vars(graph), _kind=self)
+        return part
+
+    def partition(self) -> Partition:
+        return self.wrap(Graph._wrap(self.native.local_graph()))
 
 
-def with_share(local: Graph, share: Share | str) -> Partition:
-    """The partition with that local graph, which a compiler may be tracing."""
-    part = Partition(_empty=True)
-    vars(part).update(vars(local))
-    part._part = by_name[share] if isinstance(share, str) else share
-    return part
-
-
-@_dynamo.opaque
+@tracing.opaque
 def _whole_graph_indices(part: Partition, name: str, like: Any) -> Any:
-    arrays = getattr(part._part, name)()
+    arrays = getattr(part._kind, name)()
     if like is not None:
         backend = backend_of(like, "like")
         if isinstance(backend, CompilingBackend) and backend.is_traced(like):
-            arrays = [backend.as_array(ids) for ids in arrays]
-            if backend.name == "PyTorch":  # JAX moves a program's constants itself.
-                arrays = [ids.to(like.device) for ids in arrays]
+            arrays = [backend.constant_beside(ids, like) for ids in arrays]
         else:
             arrays = [backend.adopt(_core.Array(ids), like) for ids in arrays]
     return tuple(arrays) if len(arrays) > 1 else arrays[0]

@@ -5,30 +5,24 @@ import os
 import sys
 from typing import Any
 
-from .. import _core
+from .. import _core, _plugins
 
 
 def prepare() -> None:
     _core.set_mpi_prefixes([sys.prefix, sys.base_prefix])
-    _share_cores()
+    _divide_cores()
     _abort_on_uncaught_exceptions()
 
 
-def _share_cores() -> None:
-    """The kernels find their share themselves. This tells the frameworks theirs."""
+def _divide_cores() -> None:
+    """Ranks on one machine divide its cores. The kernels find their quota themselves."""
     alone = os.environ.get("OMPI_COMM_WORLD_LOCAL_SIZE", "1") == "1"
-    if alone or "OMP_NUM_THREADS" in os.environ:
-        return
-    share = _core.cpu_share()
-    os.environ["OMP_NUM_THREADS"] = str(share)
-    os.environ.setdefault("PJRT_NPROC", str(share))  # The size of XLA's pool.
-    torch = sys.modules.get("torch")
-    if torch is not None and torch.get_num_threads() > share:
-        torch.set_num_threads(share)
+    if not (alone or "OMP_NUM_THREADS" in os.environ):
+        _plugins.limit_threads(_core.cpu_quota())
 
 
 def _abort_on_uncaught_exceptions() -> None:
-    """Or this rank would wait for the others at exit, and they for it."""
+    """Otherwise this rank would wait for the others at exit, while they wait for it."""
     report = sys.excepthook
 
     def report_and_abort(*exception: Any) -> None:

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from .._arguments import as_integer
+from .._base.arguments import as_integer
 from ._communicators import checks_before_collective, join
 
 _STEP = 0x9E3779B9  # Odd, so no two ranks get the same 32 bits.

@@ -1,26 +1,23 @@
-"""Sums and moments over some axes and over ranks, whose shares may differ in size.
+"""Sums and moments over some axes and over ranks, whose arrays may differ in size.
 
-Each rank reduces its own share in the array's framework, so they are differentiable.
+Each rank reduces its own array in that array's framework, so these are differentiable.
 """
 
 import math
-import sys
 from typing import Any
 
 import numpy as np
 
 from .. import _core
-from .._arguments import as_integer
-from .._array import asarray
-from .._backend import CompilingBackend
+from .._base.arguments import as_integer
+from .._base.array import asarray
+from .._base.backend import CompilingBackend
 from . import _compiling
 from ._allreduce import reduce_array
 from ._communicators import checks_before_collective, join
-from ._operands import Operand, assign, check_out, is_traced, widened
+from ._operands import Operand, assign, check_out, is_traced, support_of, widened
 
 _Axis = int | tuple[int, ...] | None
-# The frameworks whose arrays have NumPy's `sum`. The others go through NumPy.
-_LIKE_NUMPY = ("NumPy", "PyTorch", "JAX", "CuPy", "MXNet")
 _REAL_TYPES = {"complex64": "float32", "complex128": "float64"}
 
 
@@ -84,7 +81,7 @@ def total_size(x: Any, axis: _Axis = None, *, comm: Any = None) -> Any:
         axes = _axes(axis, len(operand.shape))
     backend, count = operand.backend, math.prod(operand.shape[i] for i in axes)
     purpose = f"total_size over {_name_of(axis, axes)}"
-    # Only torch.compile gives a communicator by name.
+    # Only a traced call gives a communicator by name.
     if isinstance(backend, CompilingBackend) and (
         backend.is_traced(operand.array) or isinstance(comm, str)
     ):
@@ -108,7 +105,7 @@ def _axes(axis: _Axis, ndim: int) -> tuple[int, ...]:
 
 
 def _name_of(axis: _Axis, axes: tuple[int, ...]) -> str:
-    """For all axes, shares need not have equally many."""
+    """When all axes are reduced, the ranks' arrays need not have equally many."""
     return "all axes" if axis is None else f"axes {axes}"
 
 
@@ -122,10 +119,7 @@ class _Statistic:
         with checks_before_collective(self.ranks):
             self.x = Operand(x)
             self.axes = _axes(axis, len(self.x.shape))
-            backend = self.x.backend
-            self.is_native = backend.name in _LIKE_NUMPY or (
-                backend.name == "Chainer" and self.x.dtype.startswith("float")
-            )
+            self.is_native = self.x.support.can_sum(self.x.dtype)
             local = (
                 self.x if self.is_native else Operand(np.asarray(asarray(x).to("cpu")))
             )
@@ -142,12 +136,8 @@ class _Statistic:
         self.count: Any = None
 
     def total(self, values: Any) -> Any:
-        if not self.axes:  # For PyTorch, no axes means all.
-            own = values
-        elif self.backend.name == "Chainer":
-            own = sys.modules["chainer"].functions.sum(values, self.axes)
-        else:
-            own = values.sum(self.axes)
+        # Some frameworks take an empty tuple of axes to mean all of them.
+        own = support_of(self.backend).sum(values, self.axes) if self.axes else values
         return reduce_array(self.ranks, self.purpose, "sum", own)
 
     def average(self, values: Any) -> Any:
@@ -161,8 +151,8 @@ class _Statistic:
         own = math.prod(self.x.shape[i] for i in self.axes)
         if not is_traced(self.backend, total):
             return _count_now(self.ranks, self.purpose, own)
-        # Ranks trace at different times, so they count when the program runs; and in
-        # floats, as JAX's integers may be too narrow.
+        # Ranks trace at different times, so they count when the program runs. They count
+        # in floats, since the framework's integers may be too narrow.
         assert isinstance(self.backend, CompilingBackend)
         real = _REAL_TYPES.get(self.wide, self.wide)
         count = self.backend.cast(self.backend.as_array(own), real)

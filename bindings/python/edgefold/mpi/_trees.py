@@ -1,19 +1,17 @@
 """Nested containers, taken apart in an order that is the same on every rank."""
 
-import sys
 from collections import defaultdict, deque
-from collections.abc import Callable, Iterable, Iterator, Mapping, ValuesView
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence, ValuesView
 from typing import Any
 
-from .._graph import Graph
-from ._models import framework_of
+from .._base.mpi_support import MpiSupport, supports
 
 # Takes the next leaves, and makes a container of them.
 _Build = Callable[[Iterator[Any]], Any]
 
 
 class Tree:
-    """Anything that is no container is a leaf: None and whole models too."""
+    """A leaf is anything but a container, including None and a whole model."""
 
     def __init__(self, root: Any) -> None:
         self.leaves: list[Any] = []
@@ -52,13 +50,10 @@ def _take_apart(
         children, make = [*node], getattr(kind, "_make", kind)  # Named tuples have it.
     elif isinstance(node, Iterator | ValuesView):
         children, make = [*node], list
-    elif (jax := sys.modules.get("jax")) and node is not None:
-        if isinstance(node, Graph):
-            return None
-        children, shape = jax.tree.flatten(node, lambda child: child is not node)
-        if jax.tree_util.treedef_is_leaf(shape):
-            return None
-        make = shape.unflatten
+    elif parts := next(
+        filter(None, (x.take_apart(node) for x in supports.values())), None
+    ):
+        children, make = parts
     else:
         return None
     return [""] * len(children), children, make
@@ -69,3 +64,27 @@ def _like_mapping(model: Any, values: dict[Any, Any]) -> Any:
     if isinstance(model, defaultdict):
         return defaultdict(model.default_factory, ordered)
     return type(model)(ordered)
+
+
+def framework_of(value: Any) -> MpiSupport | None:
+    """The framework of which `value` is a model or a parameter."""
+    for framework in supports.values():
+        if framework.owns(value):
+            return framework
+    return None
+
+
+def find_owners(
+    leaves: Sequence[Any], argument: str
+) -> tuple[MpiSupport | None, list[Any]]:
+    """The models and parameters among the leaves; none if they are plain arrays."""
+    # Strings are the names that come with `named_parameters()`.
+    owners = [x for x in leaves if x is not None and not isinstance(x, str)]
+    found = {*map(framework_of, owners)}
+    if len(found) > 1:
+        raise TypeError(
+            f"{argument} must hold either one framework's models and parameters, or "
+            "plain arrays, but holds a mixture; pass each kind in a call of its own"
+        )
+    framework = next(iter(found), None)
+    return framework, owners if framework else []

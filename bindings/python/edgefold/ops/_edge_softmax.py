@@ -2,18 +2,19 @@
 
 from typing import Any
 
-from .. import _dynamo
-from .._arguments import export_ids
-from .._graph import Graph, check_graph
-from .._registry import backend_of
-from .._softmax import softmax
-from .._staging import DEVICE, EDGE, compiler_of, image_layout, staged_ids
+from .. import _core
+from .._base import tracing
+from .._base.registry import backend_of
+from .._graph.graph import Graph, check_graph, make_graph
+from .._graph.sizes import Ids
+from .._ops.softmax import softmax
 from ._messages import check_choice
 
 _ALL = "__ALL__"  # The value of dgl.ALL.
+_EDGE_SUBGRAPH = _core.GraphOp.edge_subgraph()
 
 
-@_dynamo.opaque
+@tracing.opaque
 def edge_softmax(
     graph: Graph, logits: Any, eids: Any = _ALL, norm_by: str = "dst"
 ) -> Any:
@@ -42,11 +43,6 @@ def edge_softmax(
 
 
 def _edge_subgraph(graph: Graph, eids: Any) -> Graph:
-    if compiler := compiler_of([graph._image, eids]):
-        ids = staged_ids(compiler, eids, "eids")
-        # Not num_src, which for a partition leaves out the halo.
-        sizes = (*graph._sizes[:EDGE], ids.shape[0], 0, 0, graph._sizes[DEVICE])
-        outputs = [image_layout(sizes)]
-        (image,) = graph._stage(compiler, "edge_subgraph", outputs, inputs=[ids])
-        return Graph._from_image(image, sizes)
-    return Graph._wrap(graph._concrete().edge_subgraph(export_ids(eids, "eids")))
+    ids = Ids(graph._image, eids=eids)
+    sizes = graph._sizes._replace(edges=ids.length(0), labels=0, reversed=0)
+    return make_graph(_EDGE_SUBGRAPH, graph, ids, sizes)[0]

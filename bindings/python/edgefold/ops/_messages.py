@@ -4,13 +4,14 @@ import functools
 from collections.abc import Sequence
 from typing import Any
 
-from .. import _core, _dynamo
-from .._arguments import check_names
-from .._dispatch import common_backend, describe_features, run
-from .._graph import Graph, check_graph
-from .._kernel_call import output_layouts
-from .._registry import backend_of
-from .._vjp import Traced
+from .. import _core
+from .._base import tracing
+from .._base.arguments import check_names
+from .._base.registry import backend_of
+from .._calls.dispatch import common_backend, describe_features, run
+from .._calls.kernel_call import output_layouts
+from .._calls.vjp import Watched
+from .._graph.graph import Graph, check_graph
 
 ARITHMETIC = ("add", "sub", "mul", "div")
 COPIES = ("copy_lhs", "copy_rhs")
@@ -28,13 +29,13 @@ def check_choice(argument: str, value: Any, choices: Sequence[str]) -> None:
         raise ValueError(f"{argument} must be one of {listed}, but is {value!r}")
 
 
-@_dynamo.opaque
+@tracing.opaque
 def binary(
     g: Graph, reducer: str, op: str, lhs_target: str, rhs_target: str, **operands: Any
 ) -> Any:
     check_graph(g, "g")
     (first, lhs), (second, rhs) = operands.items()
-    same = type(lhs) is type(rhs) and type(lhs) is not Traced
+    same = type(lhs) is type(rhs) and type(lhs) is not Watched
     backend = backend_of(lhs, first) if same else common_backend(operands)
     function = _function(
         reducer,
@@ -45,7 +46,7 @@ def binary(
     return run(backend, function, g, (lhs, rhs))
 
 
-@_dynamo.opaque
+@tracing.opaque
 def copy(g: Graph, reducer: str, target: str, **operand: Any) -> Any:
     check_graph(g, "g")
     ((name, x),) = operand.items()
@@ -56,9 +57,9 @@ def copy(g: Graph, reducer: str, target: str, **operand: Any) -> Any:
     )
 
 
-@_dynamo.opaque
+@tracing.opaque
 def checked_edge_data(g: Graph, x: Any) -> Any:
-    """Refuses what a copy would."""
+    """Returns `x` itself, after the checks that a copy of it would make."""
     check_graph(g, "g")
     features, dtype = describe_features(backend_of(x, "x"), x, "x")
     function = _function("none", "copy", ("x", "e", features, dtype))

@@ -2,8 +2,8 @@
 
 from typing import Any
 
-from .. import _dynamo
-from .._graph import Graph
+from .._base import tracing
+from .._graph.graph import Graph
 from ._messages import (
     ARITHMETIC,
     COPIES,
@@ -15,7 +15,7 @@ from ._messages import (
 )
 
 
-@_dynamo.opaque
+@tracing.opaque
 def gsddmm(
     g: Graph,
     op: str,

@@ -2,18 +2,20 @@
 
 from typing import Any
 
-from .. import _core, _dynamo
-from .._arguments import export_ids
-from .._devices import device_number
-from .._dispatch import describe_features
-from .._graph import Graph
-from .._registry import backend_of
-from .._softmax import softmax
-from .._staging import compiler_of, image_layout, staged_ids
+from .. import _core
+from .._base import tracing
+from .._base.devices import device_number
+from .._base.registry import backend_of
+from .._calls.dispatch import describe_features
+from .._graph.graph import Graph, make_graph
+from .._graph.sizes import GraphSizes, Ids
+from .._ops.softmax import softmax
 from ._messages import REDUCERS, check_choice, copy
 
+_FROM_SEGMENTS = _core.GraphOp.from_segments()
 
-@_dynamo.opaque
+
+@tracing.opaque
 def segment_reduce(seglen: Any, value: Any, reducer: str = "sum") -> Any:
     """Reduces each segment of `value`'s rows to one row, which is 0 if it is empty.
 
@@ -26,7 +28,7 @@ def segment_reduce(seglen: Any, value: Any, reducer: str = "sum") -> Any:
     return copy(_segment_graph(seglen, value), reducer, "e", value=value)
 
 
-@_dynamo.opaque
+@tracing.opaque
 def segment_softmax(seglen: Any, value: Any) -> Any:
     """The softmax along axis 0 of each segment, as in `segment_reduce`, of `value`."""
     return softmax(_segment_graph(seglen, value), value, "value")
@@ -34,16 +36,7 @@ def segment_softmax(seglen: Any, value: Any) -> Any:
 
 def _segment_graph(seglen: Any, value: Any) -> Graph:
     backend = backend_of(value, "value")
-    describe_features(backend, value, "value")  # It has rows.
-    rows, number = value.shape[0], device_number(backend.device(value))
-    if compiler := compiler_of([seglen]):
-        lengths = staged_ids(compiler, seglen, "seglen")
-        sizes = (1, lengths.shape[0], rows, 0, 0, number)
-        (image,) = compiler.stage(
-            "from_segments", [rows, number], [lengths], [image_layout(sizes)]
-        )
-        return Graph._from_image(image, sizes)
-    exported = export_ids(seglen, "seglen")
-    return Graph._wrap(
-        _core.Graph.build("from_segments", [int(rows), number], [exported])
-    )
+    describe_features(backend, value, "value")  # Checks that it has rows.
+    ids, gpu = Ids(seglen=seglen), device_number(backend.device(value))
+    sizes = GraphSizes(1, ids.length(0), value.shape[0], gpu=gpu)
+    return make_graph(_FROM_SEGMENTS, None, ids, sizes)[0]

@@ -2,12 +2,12 @@
 
 from typing import Any
 
-from .. import _dynamo
-from .._graph import Graph
+from .._base import tracing
+from .._graph.graph import Graph
 from ._messages import ARITHMETIC, COPIES, REDUCERS, binary, check_choice, copy
 
 
-@_dynamo.opaque
+@tracing.opaque
 def gspmm(g: Graph, op: str, reduce_op: str, lhs_data: Any, rhs_data: Any) -> Any:
     """Reduces, at each destination, `op(lhs_data[u], rhs_data[e])` of its edges.
 

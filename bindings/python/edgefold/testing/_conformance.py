@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from .. import Function, Graph, asarray, copy_reduce, dot_attention, ops
-from .._registry import backend_of
+from .._base.registry import backend_of
 from . import _reference
 from ._harness import Harness, address_of, assert_same, raises
 from ._reference import DST, REDUCERS, ROWS, SRC, Kernel, features
@@ -249,10 +249,10 @@ class Conformance(Harness):
         def step() -> None:
             x, head = self._arrays([values.copy(), values.copy()])
             self.to_numpy(copy_reduce("max", graph, "src", x))
-            shares = self.gradients(
+            gradients = self.gradients(
                 lambda x: copy_reduce("max", graph, "src", x), [x], head
             )
-            self.to_numpy(shares[0])
+            self.to_numpy(gradients[0])
 
         def resident_after(steps: int) -> int:
             for _ in range(steps):
@@ -260,7 +260,7 @@ class Conformance(Harness):
             return int(Path("/proc/self/statm").read_text().split()[1]) * mmap.PAGESIZE
 
         was_enabled = gc.isenabled()
-        gc.disable()  # An array that waits for the cycle collector is as good as lost.
+        gc.disable()  # An array that only the cycle collector frees counts as a leak.
         try:
             start = resident_after(30)
             lost = (resident_after(300) - start) / 300 / values.nbytes
@@ -278,9 +278,11 @@ class Conformance(Harness):
             return self.gradients(function, inputs, function(*inputs))[0]
 
         def second() -> Any:
-            shares = self.gradients(slope, self._arrays(values), self.from_numpy(head))
-            self.to_numpy(shares[0])  # An asynchronous framework raises only now.
-            return shares
+            gradients = self.gradients(
+                slope, self._arrays(values), self.from_numpy(head)
+            )
+            self.to_numpy(gradients[0])  # An asynchronous framework raises only now.
+            return gradients
 
         head = features(values[0].shape, seed=9)
         if not self.second_order:

@@ -57,7 +57,7 @@ class Harness:
     ) -> None:
         actual = self.to_numpy(array)
         assert_same((actual.shape, actual.dtype.name), (expected.shape, dtype), note)
-        # Some roundings of sums in float32 or better, and two in the narrowest type.
+        # Allow some roundings in the type of the sums, and two in the narrowest type.
         stored = _EPSILON[precision or dtype]
         error = 16 * min(stored, _EPSILON["float32"]) + stored
         np.testing.assert_allclose(

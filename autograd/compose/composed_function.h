@@ -1,0 +1,63 @@
+#ifndef EDGEFOLD_AUTOGRAD_COMPOSE_COMPOSED_FUNCTION_H_
+#define EDGEFOLD_AUTOGRAD_COMPOSE_COMPOSED_FUNCTION_H_
+
+#include <cstddef>
+#include <span>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "autograd/compose/program.h"
+#include "autograd/function.h"
+#include "kernels/launch/attention.h"
+#include "kernels/runtime/lazy.h"
+
+namespace edgefold::internal {
+
+// A Function that keeps its own specs.
+class SpecifiedFunction : public Function {
+ public:
+  SpecifiedFunction(std::vector<ArraySpec> inputs,
+                    std::vector<ArraySpec> outputs)
+      : inputs_(std::move(inputs)), outputs_(std::move(outputs)) {}
+
+  std::span<const ArraySpec> inputs() const final { return inputs_; }
+  std::span<const ArraySpec> outputs() const final { return outputs_; }
+
+ protected:
+  Arguments ArgumentsOf(std::span<const TensorView> inputs,
+                        std::span<const TensorView> outputs) const {
+    return {inputs_, inputs, outputs_, outputs};
+  }
+
+ private:
+  std::vector<ArraySpec> inputs_;
+  std::vector<ArraySpec> outputs_;
+};
+
+// A Function that can be spelt out in other Functions, which gives it all its
+// rules. A fused kernel overrides ForwardInto, and keeps those rules for its
+// rarer derivatives.
+class ComposedFunction : public SpecifiedFunction {
+ public:
+  using SpecifiedFunction::SpecifiedFunction;
+
+  size_t num_results() const final { return outputs().size(); }
+  void ForwardInto(const Context& context, const Graph& graph,
+                   std::span<const TensorView> inputs,
+                   std::span<const TensorView> outputs) const override;
+  Values Jvp(Backend& backend, const Values& primals,
+             const Values& tangents) const override;
+  Values Vjp(Backend& backend, const Values& primals, const Values& cotangents,
+             const std::vector<bool>& wanted) const override;
+
+ private:
+  virtual Values Compose(Backend& backend, const Values& inputs) const = 0;
+  const Program& program() const;
+
+  Lazy<Program> program_;
+};
+
+}  // namespace edgefold::internal
+
+#endif  // EDGEFOLD_AUTOGRAD_COMPOSE_COMPOSED_FUNCTION_H_

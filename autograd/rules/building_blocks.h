@@ -1,0 +1,34 @@
+// Shorthands for spelling out one Function in others.
+
+#ifndef EDGEFOLD_AUTOGRAD_RULES_BUILDING_BLOCKS_H_
+#define EDGEFOLD_AUTOGRAD_RULES_BUILDING_BLOCKS_H_
+
+#include <vector>
+
+#include "autograd/function.h"
+#include "kernels/message/array_spec.h"
+#include "kernels/ops.h"
+
+namespace edgefold::internal {
+
+// A Value with its spec.
+struct ValueWithSpec {
+  Value value;
+  ArraySpec spec;
+};
+
+ValueWithSpec Apply(Backend& backend, const FunctionPtr& function,
+                    const std::vector<ValueWithSpec>& inputs);
+
+// The sum, into `out`, of `factor` times the terms joined by `op`.
+ValueWithSpec ApplyFormula(Backend& backend,
+                           const std::vector<ValueWithSpec>& terms, Op op,
+                           ArraySpec out, double factor = 1);
+
+// The same elements, with other feature axes.
+ValueWithSpec Reshape(Backend& backend, const ValueWithSpec& input,
+                      Shape features);
+
+}  // namespace edgefold::internal
+
+#endif  // EDGEFOLD_AUTOGRAD_RULES_BUILDING_BLOCKS_H_

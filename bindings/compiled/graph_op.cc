@@ -1,0 +1,153 @@
+#include "bindings/compiled/graph_op.h"
+
+#include <utility>
+
+#include "kernels/message/maps.h"
+#include "kernels/topology/derived_graphs.h"
+#include "kernels/topology/graph_directory.h"
+
+namespace edgefold::bindings {
+namespace {
+
+using internal::Axis;
+using internal::Topology;
+using Arguments = GraphOp::Arguments;
+using Results = GraphOp::Results;
+
+internal::PerAxis<int64_t> CountsOfImage(GraphSizes sizes) {
+  if (sizes.reversed)
+    std::swap(sizes.counts[Axis::kSrc], sizes.counts[Axis::kDst]);
+  return sizes.counts;
+}
+
+}  // namespace
+
+GraphSizes GraphSizes::Decode(std::span<const int64_t> integers) {
+  const auto gpu = static_cast<int>(At(integers, kLength - 1));
+  return {.counts = {{integers[0], integers[1], integers[2], integers[3]}},
+          .reversed = integers[4] != 0,
+          .device = gpu == 0 ? Device() : Device::Cuda(gpu - 1)};
+}
+
+std::array<int64_t, GraphSizes::kLength> GraphSizes::Encode(
+    const Graph& graph) {
+  return {graph.num_src(),
+          graph.num_dst(),
+          graph.num_edges(),
+          graph.topology().Count(Axis::kLabel),
+          graph.topology().reversed() ? 1 : 0,
+          graph.device().index() + 1};
+}
+
+Graph GraphSizes::Find(const Array& image) const {
+  // A program may copy a graph from one GPU to another, as the layout is the
+  // same.
+  if (const Device own = internal::DeviceOf(image, "graph");
+      own.is_cpu() != device.is_cpu()) {
+    internal::Fail("the operands must be on the graph's device, ",
+                   device.name(), ", but the program runs on ", own.name(),
+                   "; move the graph with to()");
+  }
+  const Topology found = internal::FindGraph(image, CountsOfImage(*this));
+  return Graph(reversed ? found.Reversed() : found);
+}
+
+Graph GraphSizes::Adopt(const Array& image) const {
+  const Topology adopted(
+      internal::GraphImage::Adopt(image, CountsOfImage(*this)));
+  return Graph(reversed ? adopted.Reversed() : adopted);
+}
+
+GraphOp GraphOp::FromEdges() {
+  const auto run = [](const Context& context, const Arguments& in) {
+    return Results{Graph::FromEdges(At(in.ids, 0), At(in.ids, 1),
+                                    in.made.counts[Axis::kSrc],
+                                    in.made.counts[Axis::kDst], context)};
+  };
+  return {.name = "from_edges", .reads_graph = false, .run = run};
+}
+
+GraphOp GraphOp::FromCsr(Target rows) {
+  const auto run = [rows](const Context& context, const Arguments& in) {
+    return Results{Graph::FromCsr(
+        At(in.ids, 0), At(in.ids, 1), in.made.counts[Axis::kSrc],
+        in.made.counts[Axis::kDst], rows,
+        in.ids.size() > 2 ? std::optional(in.ids[2]) : std::nullopt, context)};
+  };
+  return {.name = rows == Target::kSrc ? "from_csr src" : "from_csr dst",
+          .reads_graph = false,
+          .run = run};
+}
+
+GraphOp GraphOp::FromSegments() {
+  const auto run = [](const Context& context, const Arguments& in) {
+    return Results{internal::SegmentGraph(
+        context, At(in.ids, 0), in.made.counts[Axis::kEdge], in.made.device)};
+  };
+  return {.name = "from_segments", .reads_graph = false, .run = run};
+}
+
+GraphOp GraphOp::EdgeSubgraph() {
+  const auto run = [](const Context& context, const Arguments& in) {
+    return Results{internal::EdgeSubgraph(context, *in.graph, At(in.ids, 0))};
+  };
+  return {.name = "edge_subgraph", .run = run};
+}
+
+GraphOp GraphOp::SortEdges() {
+  const auto run = [](const Context& context, const Arguments& in) {
+    const auto [sorted, old_ids] = in.graph->SortEdges(context);
+    return Results{sorted, {old_ids}};
+  };
+  return {.name = "sort_edges", .id_axes = {Axis::kEdge}, .run = run};
+}
+
+GraphOp GraphOp::Edges() {
+  const auto run = [](const Context& context, const Arguments& in) {
+    const auto [src, dst] = in.graph->Edges(context);
+    return Results{.ids = {src, dst}};
+  };
+  return {.name = "edges",
+          .makes_graph = false,
+          .id_axes = {Axis::kEdge, Axis::kEdge},
+          .run = run};
+}
+
+GraphOp GraphOp::Degrees(Axis axis) {
+  const auto run = [axis](const Context& context, const Arguments& in) {
+    return Results{.ids = {axis == Axis::kDst ? in.graph->InDegrees(context)
+                                              : in.graph->OutDegrees(context)}};
+  };
+  return {.name = axis == Axis::kDst ? "in_degrees" : "out_degrees",
+          .makes_graph = false,
+          .id_axes = {axis},
+          .run = run};
+}
+
+GraphOp GraphOp::Relabel(const internal::ReduceFunction& function,
+                         const std::vector<bool>& has_map) {
+  const internal::Formula& formula = function.formula();
+  const internal::Formula relabelled =
+      RelabelledFormula(formula, has_map.at(formula.inputs.size()));
+  const auto run = [=](const Context& context, const Arguments& in) {
+    size_t next = 0;
+    const auto map = [&](size_t i) {
+      return has_map[i] ? std::optional(At(in.ids, next++)) : std::nullopt;
+    };
+    std::vector<internal::InputMap> inputs;
+    inputs.reserve(relabelled.inputs.size());
+    for (const internal::ArraySpec& spec : relabelled.inputs) {
+      inputs.push_back({in.made.counts[spec.axis], map(inputs.size())});
+    }
+    return Results{ApplyMaps(context, *in.graph, formula, inputs,
+                             in.made.counts[relabelled.out().axis],
+                             map(inputs.size()))
+                       .graph};
+  };
+  std::string name = "relabel ";
+  for (const bool is_mapped : has_map)
+    name += is_mapped ? "mapped " : "unmapped ";
+  return {.name = name + function.Signature(), .run = run};
+}
+
+}  // namespace edgefold::bindings

@@ -1,0 +1,1 @@
+"""Arrays, devices, and the classes that plugins implement. The lowest layer."""

@@ -1,0 +1,80 @@
+"""Counts and ids, in whatever form a caller gives them."""
+
+import operator
+from typing import Any
+
+import numpy as np
+
+from .. import _core
+from .backend import Backend
+from .numpy_backend import backend as numpy_backend
+from .registry import find_backend
+from .streams import take_over
+
+
+def is_symbolic_integer(value: Any) -> bool:
+    """Whether it is one of torch.compile's, found without importing PyTorch."""
+    return type(value).__name__ == "SymInt"
+
+
+def as_integer(value: Any, argument: str, bits: int = 64) -> int:
+    """Checks only that the value fits in `bits`. C++ checks its range."""
+    if is_symbolic_integer(value):  # Reading its value would make it a constant.
+        return value  # type: ignore[no-any-return]
+    try:
+        if isinstance(value, bool):
+            raise TypeError
+        integer = operator.index(value)
+    except TypeError:
+        raise TypeError(f"{argument} must be an integer, but is {value!r}") from None
+    if integer.bit_length() >= bits:
+        raise ValueError(
+            f"{argument} must fit in a signed {bits // 8 * 8}-bit integer, but is {integer}"
+        )
+    return integer
+
+
+def check_names(**names: Any) -> None:
+    for argument, value in names.items():
+        if not isinstance(value, str):
+            raise TypeError(f"{argument} must be a string, but is {value!r}")
+
+
+def checked_ids(ids: Any, argument: str) -> tuple[Backend, Any]:
+    """Integers of any framework, or a list of them, as an array and its backend."""
+    backend = find_backend(ids)
+    if backend is None:
+        backend, ids = numpy_backend, _as_numpy(ids, argument)
+    shape, dtype = backend.describe(ids, argument)
+    if dtype.startswith(("int", "uint")):
+        return backend, ids
+    if shape == (0,):  # An empty list has no type, and NumPy guesses float64.
+        return numpy_backend, np.empty(0, np.int64)
+    raise TypeError(
+        f"{argument} must hold integers, but is {dtype}; convert it to int64 first"
+    )
+
+
+def export_ids(ids: Any, argument: str) -> _core.Array:
+    backend, array = checked_ids(ids, argument)
+    return take_over(backend, array)
+
+
+def _as_numpy(ids: Any, argument: str) -> Any:
+    if hasattr(ids, "__dlpack__") and not hasattr(ids, "__array__"):
+        return np.from_dlpack(ids)
+    try:
+        array = np.asarray(ids)
+    except ValueError as error:
+        raise ValueError(
+            f"{argument} must be a 1-D list of integers: {error}"
+        ) from None
+    if array.dtype.kind in "fO" and array.ndim == 1:
+        if any(map(is_symbolic_integer, ids)):
+            # torch.compile made a list's entries symbolic. This makes them constants.
+            return np.array([*map(operator.index, ids)])
+        # NumPy gives these types to lists of integers that are too large for it.
+        for i, value in enumerate(ids):
+            if isinstance(value, int):
+                as_integer(value, f"{argument}[{i}]")
+    return array

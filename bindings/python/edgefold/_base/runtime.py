@@ -1,0 +1,33 @@
+"""Settings of the whole process, and what it runs on."""
+
+from typing import Any
+
+from .. import _core
+from .arguments import as_integer
+
+
+def set_num_threads(n: int) -> None:
+    """Sets how many threads the kernels use. Results never depend on it."""
+    _core.set_num_threads(as_integer(n, "the number of threads", bits=32))
+
+
+def get_num_threads() -> int:
+    """How many threads the kernels use.
+
+    Until it is set, that is PyTorch's count once a tensor has been passed in; else
+    `OMP_NUM_THREADS`; else the number of CPUs that the process may run on.
+    """
+    return _core.get_num_threads()
+
+
+def synchronize() -> None:
+    """Waits for all work on each GPU that the library has used.
+
+    On the CPU there is none to wait for: a kernel has finished when it returns.
+    """
+    _core.synchronize()
+
+
+def build_info() -> dict[str, Any]:
+    """The SIMD target in use, and whether CUDA and MPI were built in."""
+    return {"simd": _core.simd_target(), "cuda": _core.has_cuda(), "mpi": True}

@@ -1,0 +1,1 @@
+"""The Graph, and reading one from a file."""

@@ -1,0 +1,406 @@
+"""The graph that the kernels run over."""
+
+import sys
+import weakref
+from collections.abc import Callable, Sequence
+from typing import Any, Self
+
+import numpy as np
+
+from .. import _core
+from .._base import pickles, shared_memory, tracing
+from .._base.arguments import as_integer, check_names
+from .._base.array import Array, asarray
+from .._base.available_memory import physical_memory_left
+from .._base.backend import Backend, CompilingBackend
+from .._base.devices import device_name, device_number, restore_device
+from .._base.numpy_backend import backend as numpy_backend
+from .._base.registry import backend_of, mixed_frameworks
+from .._base.streams import queue_of, take_over
+from .sizes import GraphSizes, Ids, compiler_of
+
+_FORMAT_VERSION = 1
+_FROM_EDGES, _SORT_EDGES = _core.GraphOp.from_edges(), _core.GraphOp.sort_edges()
+_FROM_CSR = {rows: _core.GraphOp.from_csr(rows) for rows in ("src", "dst")}
+_ID_OPS = {
+    "edges": _core.GraphOp.edges(),
+    "in_degrees": _core.GraphOp.degrees(_core.Axis.DST),
+    "out_degrees": _core.GraphOp.degrees(_core.Axis.SRC),
+}
+
+# For plugins that need every new graph's image as an array of their own, by their keys.
+image_converters: dict[str, Callable[[_core.Array], Any]] = {}
+
+
+class GraphKind:
+    """What a graph is, beside its image and sizes. A subclass of Graph has its own."""
+
+    # A compiled program can hold only the name.
+    by_name: "weakref.WeakValueDictionary[str, GraphKind]" = (
+        weakref.WeakValueDictionary()
+    )
+
+    def __init__(self, name: str) -> None:
+        self.name = name
+        GraphKind.by_name[name] = self
+
+    def wrap(self, graph: "Graph") -> "Graph":
+        """From a plain Graph to one of this kind."""
+        return graph
+
+
+class Graph:
+    """An immutable directed multigraph, from source nodes to destination nodes.
+
+    Edge `i` is the `i`-th edge given, and edge data is always in that order. A graph
+    owns its indices, serves every framework, and may be used by many threads at once.
+    """
+
+    _sizes: GraphSizes
+    # The native graph's image, as a NumPy array or, on a GPU, an Array. While there is
+    # no native graph, it is whatever a compiler has put in the image's place.
+    _image: Any
+    _converted: dict[str, Any]  # Plugins keep the image here, as arrays of their own.
+    _native: _core.Graph | None = None
+    _shared: Array | None = None  # The image, if it is in shared memory.
+    _kind = GraphKind("edgefold.Graph")
+
+    def __init__(self, *args: object, _empty: bool = False, **kwargs: object) -> None:
+        # The library calls this too, since older torch.compile cannot trace __new__.
+        if not _empty:
+            raise TypeError(
+                "build a Graph with Graph.from_edges, from_csr or from_scipy"
+            )
+        self._converted = {}
+
+    @staticmethod
+    def _wrap(native: _core.Graph) -> "Graph":
+        graph = Graph(_empty=True)
+        graph._become(native)
+        return graph
+
+    @staticmethod
+    def _from_image(image: Any, sizes: Sequence[int]) -> "Graph":
+        graph = Graph(_empty=True)
+        graph._image, graph._sizes = image, GraphSizes(*sizes)
+        return graph
+
+    def _become(self, native: _core.Graph) -> None:
+        image = native.image()
+        self._sizes = GraphSizes._make(native.sizes())
+        self._image = Array(image) if self._sizes.gpu else numpy_backend.adopt(image)
+        for key, convert in image_converters.items():
+            self._converted[key] = convert(image)
+        self._native = native
+
+    def _concrete(self) -> _core.Graph:
+        """The native graph, which is looked up if a compiled program made this one."""
+        if self._native is not None:
+            return self._native
+        if compiler := compiler_of([self._image]):
+            raise TypeError(
+                f"this graph is being traced by {compiler.name}, so it works only with "
+                "that framework's arrays; pass one as like= to get edges or degrees"
+            )
+        image = take_over(backend_of(self._image, "graph"), self._image)
+        native = _core.Graph.find_by_image(image, self._sizes)
+        self._become(native)
+        return native
+
+    def _localise(
+        self, backend: Backend, function: _core.Function, inputs: Sequence[Any]
+    ) -> tuple[_core.Function, Sequence[Any]]:
+        """What to run on this graph. A partition first fetches other ranks' rows."""
+        return function, inputs
+
+    def _check_takes_maps(self) -> None:
+        """A partition does not."""
+
+    @classmethod
+    def from_edges(
+        cls, src: Any, dst: Any, num_nodes: int | tuple[int, int]
+    ) -> "Graph":
+        """The graph whose edge `i` goes from `src[i]` to `dst[i]`.
+
+        `num_nodes` is one count, or `(num_src, num_dst)` for a bipartite graph. The
+        graph is on the device of the ids.
+        """
+        return _build(None, num_nodes, src=src, dst=dst)
+
+    @classmethod
+    def from_csr(
+        cls,
+        indptr: Any,
+        indices: Any,
+        num_nodes: int | tuple[int, int],
+        *,
+        rows: str,
+        edge_ids: Any = None,
+    ) -> "Graph":
+        """The graph of a CSR matrix, whose `rows` are "src" or "dst" nodes.
+
+        The edge at position `p` of `indices` has the id `edge_ids[p]`, or else `p`.
+        """
+        check_names(rows=rows)
+        if rows not in ("src", "dst"):
+            raise ValueError(f"rows must be 'src' or 'dst', but is {rows!r}")
+        optional = {} if edge_ids is None else {"edge_ids": edge_ids}
+        return _build(rows, num_nodes, indptr=indptr, indices=indices, **optional)
+
+    @classmethod
+    def from_scipy(cls, a: Any) -> "Graph":
+        """The graph with an edge u -> v for each stored `a[u, v]`, zeros too.
+
+        Edges are numbered as in `a.tocoo()`, so `a.tocoo().data` is their data.
+        """
+        sparse = sys.modules.get("scipy.sparse")
+        if sparse is None or not sparse.issparse(a):
+            raise TypeError(
+                f"a must be a SciPy sparse matrix, but is {type(a).__name__}; "
+                "convert it first, as with scipy.sparse.coo_array"
+            )
+        if len(a.shape) != 2:
+            raise ValueError(f"a must have 2 axes, but has shape {a.shape}")
+        entries = a.tocoo()
+        return cls.from_edges(entries.row, entries.col, entries.shape)
+
+    @property
+    def num_src(self) -> int:
+        return self._sizes.src
+
+    @property
+    def num_dst(self) -> int:
+        return self._sizes.dst
+
+    @property
+    def num_edges(self) -> int:
+        return self._sizes.edges
+
+    @property
+    def device(self) -> str:
+        number = self._sizes.gpu
+        return f"cuda:{number - 1}" if number else "cpu"
+
+    def to(self, device: Any) -> "Graph":
+        """This graph on a device: "cpu", "cuda", "cuda:1", or a framework's own."""
+        name = device_name(device)
+        return self if name == self.device else Graph._wrap(self._concrete().to(name))
+
+    def edges(self, like: Any = None) -> tuple[Any, Any]:
+        """Each edge's source and destination.
+
+        Like the degrees, these are fresh int64 arrays: NumPy's, or in the framework
+        and on the device of the array `like`.
+        """
+        src, dst = _read_ids(self, "edges", like)
+        return src, dst
+
+    def in_degrees(self, like: Any = None) -> Any:
+        """How many edges end at each destination node."""
+        return _read_ids(self, "in_degrees", like)
+
+    def out_degrees(self, like: Any = None) -> Any:
+        """How many edges start at each source node."""
+        return _read_ids(self, "out_degrees", like)
+
+    def reverse(self) -> "Graph":
+        """Every edge turned round, with the same id. Nothing is copied."""
+        tracer = tracing.active_tracer()
+        if tracer is None and self._native is not None:
+            graph = Graph._wrap(self._native.reverse())
+            graph._converted.update(self._converted)
+            graph._shared = self._shared
+            return graph
+        src, dst, edges, labels, is_reversed, gpu = self._sizes
+        image = self._image if tracer is None else tracer.image_of(self)
+        return Graph._from_image(image, (dst, src, edges, labels, 1 - is_reversed, gpu))
+
+    def sort_edges(self) -> tuple["Graph", Any]:
+        """This graph with its edges numbered by destination and source, and `perm`.
+
+        Its edge data is `w[perm]`, which the kernels read faster than `w`.
+        """
+        return _sort_edges(self)
+
+    def share_memory(self) -> "Graph":
+        """This graph in memory that `multiprocessing` hands to other processes uncopied."""
+        if self.device != "cpu":
+            raise ValueError(
+                f"only a graph on the cpu can be shared, but this is on {self.device}"
+            )
+        self._concrete()
+        shared = (
+            asarray(self._image).share_memory()
+            if self._shared is None
+            else self._shared
+        )
+        return _in_shared_memory(shared, self._sizes)
+
+    def to_scipy(self, return_edge_ids: bool = False) -> Any:
+        """A COO array with one entry `[u, v]` for each edge: 1, or the edge's id."""
+        from scipy.sparse import coo_array
+
+        fill = np.arange if return_edge_ids else np.ones
+        values = fill(self.num_edges, dtype=np.int64)
+        return coo_array((values, self.edges()), shape=(self.num_src, self.num_dst))
+
+    def __repr__(self) -> str:
+        return (
+            f"Graph(num_src={self.num_src}, num_dst={self.num_dst}, "
+            f"num_edges={self.num_edges}, device={self.device!r})"
+        )
+
+    def __copy__(self) -> Self:
+        return self
+
+    def __deepcopy__(self, memo: object) -> Self:
+        return self
+
+    def __getstate__(self) -> dict[str, Any]:
+        # Plain bytes, so that a pickle does not depend on NumPy's version.
+        dtype = "<i4" if max(self.num_src, self.num_dst) <= 2**31 else "<i8"
+        src, dst = (ids.astype(dtype).tobytes() for ids in self.edges())
+        return {
+            "format_version": _FORMAT_VERSION,
+            "num_nodes": (self.num_src, self.num_dst),
+            "dtype": dtype,
+            "src": src,
+            "dst": dst,
+        } | ({} if self.device == "cpu" else {"device": self.device})
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        with pickles.refusing_damage("graph"):
+            if not isinstance(state, dict):
+                raise TypeError(f"its state is a {type(state).__name__}")
+            pickles.check_version("graph", state["format_version"], _FORMAT_VERSION)
+            if (dtype := state["dtype"]) not in ("<i4", "<i8"):
+                raise ValueError(f"its ids are of type {dtype!r}")
+            src, dst = (np.frombuffer(state[end], dtype) for end in ("src", "dst"))
+            graph = Graph.from_edges(src, dst, state["num_nodes"])
+            graph = restore_device(graph, state.get("device", "cpu"))
+        vars(self).update(vars(graph))
+
+
+def check_graph(graph: Any, argument: str = "graph") -> None:
+    if not isinstance(graph, Graph):
+        raise TypeError(
+            f"{argument} must be an edgefold.Graph, but is {type(graph).__name__}; "
+            "build one with Graph.from_edges, from_csr or from_scipy"
+        )
+
+
+def node_counts(num_nodes: Any) -> tuple[int, int]:
+    is_pair = isinstance(num_nodes, tuple | list) or getattr(num_nodes, "ndim", 0) > 0
+    counts = num_nodes if is_pair else (num_nodes, num_nodes)
+    if len(counts) != 2:
+        raise ValueError(
+            f"num_nodes must be a count or (num_src, num_dst), but is {num_nodes!r}"
+        )
+    return as_integer(counts[0], "num_nodes"), as_integer(counts[1], "num_nodes")
+
+
+def make_graph(
+    op: _core.GraphOp, source: Graph | None, ids: Ids, sizes: GraphSizes
+) -> tuple[Graph, Sequence[Any]]:
+    """Runs or traces an op that makes a graph of `sizes`. Also gives its other outputs."""
+    if ids.compiler is not None:
+        image, *rest = _trace(ids.compiler, op, source, sizes, ids.arrays)
+        return Graph._from_image(image, sizes), rest
+    native, rest = op.run(
+        None if source is None else source._concrete(), sizes, ids.arrays
+    )
+    return Graph._wrap(native), rest
+
+
+def _trace(
+    compiler: CompilingBackend,
+    op: _core.GraphOp,
+    source: Graph | None,
+    made: Sequence[int] = (),
+    ids: Sequence[Any] = (),
+) -> Sequence[Any]:
+    read = () if source is None else source._sizes
+    inputs = ids if source is None else [compiler.image_of(source), *ids]
+    outputs = op.output_layouts(read, made, compiler.index_type())
+    return compiler.trace_call(op.publish(), (*read, *made), inputs, outputs)
+
+
+@tracing.opaque
+def _build(csr_rows: str | None, num_nodes: Any, **named: Any) -> Graph:
+    """The second of the arrays of ids has an entry for each edge."""
+    counts, ids = node_counts(num_nodes), Ids(**named)
+    sizes = GraphSizes(*counts, ids.length(1), gpu=device_number(ids.device(1)))
+    if ids.compiler is not None and min(counts) < 0:
+        raise ValueError(f"num_nodes must be from 0 to 2^56, but is {min(counts)}")
+    if ids.compiler is None and not sizes.gpu:
+        check_fits(counts, sizes.edges, bytes_per_node=12)
+    op = _FROM_EDGES if csr_rows is None else _FROM_CSR[csr_rows]
+    return make_graph(op, None, ids, sizes)[0]
+
+
+def check_fits(counts: tuple[int, int], edges: int, bytes_per_node: int) -> None:
+    """Raises MemoryError early, as Linux would grant the memory and kill the process."""
+    bytes_per_edge = 26 if max(*counts, edges) > 2**31 else 18
+    needed = bytes_per_node * counts[1] + bytes_per_edge * edges
+    if needed < 2**30 or min(counts) < 0 or max(counts) > 2**56:
+        return  # It is too small to be worth checking, or C++ will refuse the counts.
+    if needed > (left := physical_memory_left()):
+        raise MemoryError(
+            f"a graph of {counts[1]:,} destination nodes and {edges:,} edges needs "
+            f"{needed // 10**6:,} MB, but {left // 10**6:,} MB is available"
+        )
+
+
+@tracing.opaque
+def _read_ids(graph: Graph, name: str, like: Any) -> Any:
+    """Runs one of `_ID_OPS`, for the framework and the device of `like`."""
+    op, compiler = _ID_OPS[name], compiler_of([graph._image])
+    backend = numpy_backend if like is None else backend_of(like, "like")
+    if compiler is not None and like is not None:
+        if backend is not compiler:
+            raise mixed_frameworks("the traced graph", compiler, "like", backend)
+        arrays = _trace(compiler, op, graph)
+    elif graph._sizes.gpu and like is not None and backend.device(like) == graph.device:
+        arrays = _read_ids_on_gpu(graph, op, backend)
+    else:
+        _, found = op.run(graph._concrete(), (), [])
+        arrays = [backend.adopt(_on_host(graph, x), like) for x in found]
+    return tuple(arrays) if len(arrays) > 1 else arrays[0]
+
+
+def _read_ids_on_gpu(
+    graph: Graph, op: _core.GraphOp, backend: Backend
+) -> Sequence[Any]:
+    """It runs on the framework's stream, so nothing has to wait."""
+    if isinstance(backend, CompilingBackend):
+        return _trace(backend, op, graph)
+    graph._concrete()
+    layouts = op.output_layouts(graph._sizes, (), "int64")
+    arrays = [backend.empty(*layout, graph.device) for layout in layouts]
+    outputs, queue = [*map(backend.export, arrays)], queue_of(backend, graph.device)
+    _core.run_compiled_call(op.publish(), graph._sizes, [graph._image], outputs, queue)
+    return arrays
+
+
+def _on_host(graph: Graph, ids: _core.Array) -> _core.Array:
+    return ids if graph.device == "cpu" else ids._copy_to("cpu")
+
+
+@tracing.opaque
+def _sort_edges(graph: Graph) -> tuple[Graph, Any]:
+    ids, sizes = Ids(graph._image), graph._sizes._replace(labels=0, reversed=0)
+    result, (perm,) = make_graph(_SORT_EDGES, graph, ids, sizes)
+    return result, perm if ids.compiler else numpy_backend.adopt(_on_host(graph, perm))
+
+
+def _in_shared_memory(image: Array, sizes: GraphSizes) -> Graph:
+    graph = Graph._wrap(_core.Graph.adopt_image(image, sizes))
+    graph._shared = image
+    shared_memory.send_by(Graph, _reduce_for_process)
+    return graph
+
+
+def _reduce_for_process(graph: Graph) -> Any:
+    if graph._shared is None:
+        return graph.__reduce_ex__(4)
+    return _in_shared_memory, (graph._shared, graph._sizes)

@@ -1,0 +1,1 @@
+"""The public ops: from a caller's arguments to a Function."""

@@ -1,0 +1,48 @@
+"""Turns a call with maps into a call without them, on a relabelled graph."""
+
+import functools
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from .. import _core
+from .._base.arguments import as_integer
+from .._graph.graph import Graph, make_graph
+from .._graph.sizes import GraphSizes, Ids
+
+
+def apply_maps(
+    function: _core.ReduceFunction,
+    graph: Graph,
+    inputs: Sequence[Any],
+    maps: Mapping[str, Any],
+    out_size: int | None,
+) -> tuple[_core.ReduceFunction, Graph]:
+    """`maps` has one entry for each input, and then out_map."""
+    graph._check_takes_maps()
+    has_map = tuple(ids is not None for ids in maps.values())
+    op, relabelled, out_axis, axes = _relabelling(function, has_map)
+    natural = graph._sizes[out_axis]
+    out_rows = natural if out_size is None else as_integer(out_size, "out_size")
+    if not has_map[-1] and out_rows != natural:
+        raise ValueError(
+            f"without out_map, out_size must be {natural}, the number of "
+            f"{out_axis.plural}, but is {out_size}"
+        )
+    if out_rows < 0:
+        raise ValueError(f"out_size must be from 0 to 2^56, but is {out_size}")
+    if not any(has_map):
+        return function, graph
+    sizes = [*graph._sizes._replace(labels=0, reversed=0)]
+    for axis, rows in zip(axes, [*(x.shape[0] for x in inputs), out_rows], strict=True):
+        sizes[axis] = rows
+    ids = Ids(graph._image, **{name: x for name, x in maps.items() if x is not None})
+    return relabelled, make_graph(op, graph, ids, GraphSizes(*sizes))[0]
+
+
+@functools.lru_cache(1024)
+def _relabelling(function: _core.ReduceFunction, has_map: tuple[bool, ...]) -> Any:
+    """The op, the new Function, the output's old axis, and every array's new axis."""
+    relabelled = function.relabelled(has_map[-1])
+    axes = [spec.axis for spec in (*relabelled.inputs, *relabelled.outputs)]
+    op = _core.GraphOp.relabel(function, has_map)
+    return op, relabelled, function.outputs[0].axis, axes

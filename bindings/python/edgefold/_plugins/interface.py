@@ -1,0 +1,23 @@
+"""All that a built-in plugin may import. None of it names an op.
+
+To carry a Graph through a compiler, a plugin also reads its `_image`, `_sizes`, `_kind`
+and `_native`, keeps its own copy of the image in `_converted`, and calls `_concrete` and
+`_from_image`. tests/python/test_imports.py holds it to that.
+"""
+
+# mypy: implicit-reexport
+# ruff: noqa: F401
+from .._base import background, mpi_support, tracing
+from .._base.array import Array, asarray
+from .._base.backend import Backend, Call, CompilingBackend, Layout
+from .._base.devices import device_name, device_number
+from .._base.numpy_backend import backend as numpy_backend
+from .._calls.compiled import call_by_name, output_device, run_by_name
+from .._core import (
+    GradientViews,
+    has_cuda,
+    share_openmp_with,
+    xla_gpu_handler,
+    xla_handler,
+)
+from .._graph.graph import Graph, GraphKind, image_converters

@@ -1,0 +1,58 @@
+"""A Graph as a JAX pytree: one leaf, its image, and its sizes and kind as the structure."""
+
+from typing import Any
+
+import jax
+import numpy as np
+
+from ..interface import Array, Graph, asarray
+
+
+def to_device(values: Any, device: Any = None) -> Any:
+    """Gives a concrete array even under jit, and compiles nothing for a new size."""
+    with jax.ensure_compile_time_eval():
+        return jax.device_put(values, device)
+
+
+def _copy_of(image: Any) -> Any:
+    # The library's own copy is aligned, so JAX does not copy it again.
+    own = asarray(image)
+    copy = Array(own._copy_to(own.device))
+    if own.device != "cpu":
+        with jax.ensure_compile_time_eval():
+            # XLA must own it: it lets go of another's memory while work on that is
+            # pending, and cannot take it as a donation.
+            view = jax.dlpack.from_dlpack(copy)
+            return jax.device_put(view, may_alias=False).block_until_ready()
+    # On the host even if there is a GPU, but free to move between CPU devices.
+    with jax.default_device(jax.local_devices(backend="cpu")[0]):
+        return to_device(np.asarray(copy))
+
+
+def leaf_of(graph: Graph) -> Any:
+    image, leaf = graph._image, graph._converted.get("jax")
+    if graph._native is None and (leaf is image or isinstance(image, jax.Array)):
+        return image
+    # The last leaf is deleted if it was donated to a jitted function.
+    if not isinstance(leaf, jax.Array) or leaf.is_deleted():
+        graph._concrete()
+        leaf = graph._converted["jax"] = _copy_of(graph._image)
+    return leaf
+
+
+def _flatten(graph: Graph) -> tuple[tuple[Any], Any]:
+    return (leaf_of(graph),), (graph._sizes, graph._kind)
+
+
+def _unflatten(structure: Any, leaves: Any) -> Any:
+    sizes, kind = structure
+    graph = Graph._from_image(leaves[0], sizes)
+    graph._converted["jax"] = leaves[0]  # JAX may pass anything, and must get it back.
+    return kind.wrap(graph)
+
+
+def register(graph_type: type[Graph]) -> None:
+    jax.tree_util.register_pytree_node(graph_type, _flatten, _unflatten)
+
+
+register(Graph)

@@ -1,0 +1,162 @@
+"""PyTorch's tensors. Its autograd is in autograd.py."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from ..interface import Array, Call, CompilingBackend, share_openmp_with
+from . import autograd, operators
+
+# What torch.utils.dlpack calls, after checks that a capsule does not need.
+_to_capsule = torch._C._to_dlpack
+_from_capsule = torch._C._from_dlpack
+_DTYPE_NAMES = {
+    dtype: str(dtype).removeprefix("torch.")
+    for dtype in vars(torch).values()
+    if isinstance(dtype, torch.dtype)
+}
+
+share_openmp_with(torch._C.__file__)
+
+
+class TorchBackend(CompilingBackend):
+    name = "PyTorch"
+    array_types = (Tensor,)
+    _adopt_capsule = staticmethod(_from_capsule)
+
+    def describe(self, array: Tensor, argument: str) -> tuple[tuple[int, ...], str]:
+        if not (array.is_cpu or array.is_cuda):
+            raise ValueError(
+                f"{argument} must be on the cpu or a CUDA device, but is on {array.device}"
+            )
+        if array.layout is not torch.strided or array.is_nested:
+            kind = "nested" if array.is_nested else array.layout
+            raise TypeError(
+                f"{argument} must be a dense tensor, but is {kind}; convert it first, "
+                "as with to_dense()"
+            )
+        shape = tuple(array.shape)
+        if _modes():  # Only axis 0 may stay symbolic.
+            shape = shape[:1] + tuple(map(int, shape[1:]))
+        return shape, _DTYPE_NAMES[array.dtype]
+
+    def export(self, array: Tensor) -> object:
+        try:
+            return _to_capsule(array.clone() if _is_lazy(array) else array)
+        except RuntimeError:
+            if not array.is_floating_point():
+                return _export_wrapped_ids(array)
+            if "Batched" in str(torch._C._dispatch_keys(array)):
+                raise NotImplementedError(
+                    "PyTorch's old vmap, behind vectorize=True and is_grads_batched=True, "
+                    "has no rules for extensions; use torch.func"
+                ) from None
+            # torch.func.vjp's pullback runs after the wrappers' level has ended.
+            if (inner := torch._C._functorch.unwrap_if_dead(array)) is array:
+                raise
+            return self.export(inner)
+
+    def adopt(self, array: Any, like: Any = None) -> Tensor:
+        tensor: Tensor = _from_capsule(array._legacy_capsule())
+        return tensor if like is None else tensor.to(like.device)
+
+    def device(self, array: Tensor) -> str:
+        return f"cuda:{array.device.index}" if array.is_cuda else array.device.type
+
+    def stream(self, device: str) -> int:
+        return int(torch.cuda.current_stream(torch.device(device)).cuda_stream)
+
+    def empty(self, shape: Sequence[int], dtype: str, device: str) -> Tensor:
+        return torch.empty(shape, dtype=getattr(torch, dtype), device=device)
+
+    def apply(self, call: Call, inputs: Sequence[Tensor]) -> Sequence[Tensor]:
+        if _modes() or _jit_trace():
+            call._check_devices(inputs)
+            call = call._traced()
+        return autograd.apply(call, inputs)
+
+    def cast(self, array: Tensor, dtype: str) -> Tensor:
+        return array.to(getattr(torch, dtype))
+
+    def draw_seed(self) -> Tensor:
+        return torch.randint(2**63 - 1, (), device="cpu")
+
+    def draw_seed_beside(self, like: Tensor) -> Tensor:
+        # A replayed CUDA graph draws a new seed only if the generator is the GPU's.
+        return torch.randint(2**63 - 1, (), device=like.device)
+
+    def is_writable(self, array: Tensor) -> bool:
+        frozen = array.is_inference() and not torch.is_inference_mode_enabled()
+        return not (frozen or _is_lazy(array))
+
+    def overwrite(self, call: Call, inputs: Sequence[Tensor], out: Tensor) -> None:
+        if autograd.is_differentiating((*inputs, out)):
+            raise ValueError(
+                "out cannot be used while a gradient is being recorded; leave it out, "
+                "or call under torch.no_grad()"
+            )
+        if self.is_traced(out):
+            (result,) = self.apply(call, inputs)
+            if (result.shape, result.dtype) != (out.shape, out.dtype):
+                raise ValueError(
+                    f"out must be {result.dtype} of shape {tuple(result.shape)}, but is "
+                    f"{out.dtype} of shape {tuple(out.shape)}"
+                )
+            out.copy_(result)
+            return
+        call.evaluate_into(inputs, out)
+        if not out.is_inference():
+            # So that a backward pass that saved the old values fails.
+            torch.autograd.graph.increment_version(out)
+
+    def is_traced(self, array: Any) -> bool:
+        return bool(_modes() or _jit_trace())
+
+    def as_array(self, values: Any) -> Tensor:
+        if isinstance(values, torch.SymInt):
+            symbol: Any = values
+            return torch.full((), symbol, dtype=torch.int64, device="cpu")
+        if isinstance(values, Array) and values.device != "cpu":
+            # As torch.tensor does, so that a tracer takes it for a constant.
+            lifted: Tensor = torch.ops.aten.lift_fresh(self.adopt(values))
+            return lifted
+        is_tensor = isinstance(values, Tensor)
+        return torch.as_tensor(values, device=values.device if is_tensor else "cpu")
+
+    def constant_beside(self, values: Any, like: Tensor) -> Tensor:
+        return self.as_array(values).to(like.device)
+
+    def index_type(self) -> str:
+        return "int64"
+
+    trace_call = staticmethod(operators.trace_call)
+
+
+# A dispatch mode, such as a compiler's, sees only PyTorch's operators. While one is
+# active, calls must go through ours.
+_modes = torch._C._len_torch_dispatch_stack
+_jit_trace = torch._C._is_tracing
+
+
+def _export_wrapped_ids(ids: Tensor) -> object:
+    """torch.func wraps every tensor, even ids, which have no derivative."""
+    while torch._C._functorch.is_gradtrackingtensor(ids):
+        ids = torch._C._functorch.get_unwrapped(ids)
+    if torch._C._functorch.is_batchedtensor(ids):
+        raise NotImplementedError(
+            "torch.vmap cannot map over ids or segment lengths; pass them with "
+            "in_dims=None, or loop over the samples"
+        ) from None
+    with torch._C._DisableFuncTorch():  # PyTorch 2.3 exports a view, wrapped again.
+        return _to_capsule(ids)
+
+
+def _is_lazy(tensor: Tensor) -> bool:
+    """Whether its memory does not hold its values, which DLPack cannot say."""
+    return tensor.is_neg() or tensor.is_conj() or tensor._is_zerotensor()
+
+
+backend = TorchBackend()
+operators.implement(backend)

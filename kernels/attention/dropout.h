@@ -1,0 +1,97 @@
+#ifndef EDGEFOLD_KERNELS_ATTENTION_DROPOUT_H_
+#define EDGEFOLD_KERNELS_ATTENTION_DROPOUT_H_
+
+#include <cmath>
+#include <cstddef>
+#include <cstdint>
+
+#include "kernels/message/arithmetic.h"
+#include "kernels/tensor.h"
+
+namespace edgefold::internal {
+
+// Where a seed is: one integer, or the low and the high 32 bits of one.
+class SeedView {
+ public:
+  SeedView() = default;
+  explicit SeedView(const TensorView& seed)
+      : data_(seed.data<const uint8_t>()),
+        to_high_(seed.ndim() == 1 ? (seed.strides()[0] - 1) * 4 : 0),
+        bytes_(seed.ndim() == 1 ? 8 : static_cast<int>(seed.dtype().size())),
+        is_signed_(seed.dtype().code == kDLInt) {}
+
+  EDGEFOLD_ANYWHERE bool is_set() const { return data_ != nullptr; }
+
+  // On the seed's own device.
+  EDGEFOLD_ANYWHERE uint64_t Read() const {
+    uint64_t bits = 0;
+    for (int i = 0; i < bytes_; ++i) {
+      bits |= uint64_t{data_[i < 4 ? i : i + to_high_]} << (8 * i);
+    }
+    const int unused = is_signed_ ? 64 - 8 * bytes_ : 0;
+    return static_cast<uint64_t>(static_cast<int64_t>(bits << unused) >>
+                                 unused);
+  }
+
+ private:
+  const uint8_t* data_ = nullptr;
+  int64_t to_high_ = 0;  // The bytes between the two halves.
+  int bytes_ = 0;
+  bool is_signed_ = false;
+};
+
+// A mask that depends only on the seed, the edge's id and the head. So it is
+// never stored, and every pass, thread and device finds the same one.
+class Dropout {
+ public:
+  // To be seeded later.
+  explicit Dropout(double rate)
+      : threshold_(static_cast<uint64_t>(std::ldexp(rate, 64))),
+        scale_(1 / (1 - rate)) {}
+  Dropout(double rate, const TensorView& seed) : Dropout(rate) {
+    Seed(SeedView(seed));
+  }
+
+  EDGEFOLD_ANYWHERE void Seed(const SeedView& seed) { key_ = Mix(seed.Read()); }
+
+  // 0 or 1 / (1 - rate).
+  template <class T>
+  EDGEFOLD_ANYWHERE T Factor(int64_t edge, int64_t head) const {
+    return Keeps(Start(edge), head) ? static_cast<T>(scale_) : 0;
+  }
+
+  // The same, for each of the edge's heads.
+  template <class T>
+  void WriteFactors(int64_t edge, int64_t heads, T* factors) const {
+    // No branch to mispredict.
+    const T choices[] = {0, static_cast<T>(scale_)};
+    const uint64_t start = Start(edge);
+    for (int64_t head = 0; head < heads; ++head) {
+      factors[head] = choices[Keeps(start, head) ? 1 : 0];
+    }
+  }
+
+ private:
+  // The step and the mixer of SplitMix64 (Steele, Lea and Flood 2014).
+  static constexpr uint64_t kStep = 0x9E3779B97F4A7C15;
+  static EDGEFOLD_ANYWHERE uint64_t Mix(uint64_t x) {
+    x = (x ^ (x >> 30)) * 0xBF58476D1CE4E5B9;
+    x = (x ^ (x >> 27)) * 0x94D049BB133111EB;
+    return x ^ (x >> 31);
+  }
+
+  EDGEFOLD_ANYWHERE uint64_t Start(int64_t edge) const {
+    return Mix(key_ + static_cast<uint64_t>(edge) * kStep);
+  }
+  EDGEFOLD_ANYWHERE bool Keeps(uint64_t start, int64_t head) const {
+    return Mix(start + static_cast<uint64_t>(head + 1) * kStep) >= threshold_;
+  }
+
+  uint64_t key_ = 0;
+  uint64_t threshold_;
+  double scale_;
+};
+
+}  // namespace edgefold::internal
+
+#endif  // EDGEFOLD_KERNELS_ATTENTION_DROPOUT_H_

@@ -1,0 +1,32 @@
+#ifndef EDGEFOLD_KERNELS_CPU_ATTENTION_ATTENTION_H_
+#define EDGEFOLD_KERNELS_CPU_ATTENTION_ATTENTION_H_
+
+#include "kernels/attention/attention_spec.h"
+#include "kernels/topology/topology.h"
+
+namespace edgefold::internal::cpu {
+
+// kernels/launch/attention.h describes these, and checks their arguments.
+void Softmax(const Context& context, const Topology& topology,
+             const TensorView& logits, const TensorView& out);
+void SoftmaxDerivative(const Context& context, const Topology& topology,
+                       const TensorView& weights, const TensorView& direction,
+                       const TensorView& out);
+void Attend(const Context& context, const Topology& topology,
+            const AttentionSpec& spec, const ByRole<const TensorView*>& arrays,
+            const AttentionOutputs& outputs);
+// Writes each of `gradients` that is not null.
+void AttendBackward(const Context& context, const Topology& topology,
+                    const AttentionSpec& spec,
+                    const ByRole<const TensorView*>& arrays,
+                    const AttentionResults& results,
+                    const ByRole<const TensorView*>& gradients);
+// The floating arrays of these two are float32 or float64.
+void DropoutFactors(const Context& context, double rate, const TensorView& seed,
+                    const TensorView& out);
+void LeakySlopes(const Context& context, double negative_slope,
+                 const TensorView& input, const TensorView& out);
+
+}  // namespace edgefold::internal::cpu
+
+#endif  // EDGEFOLD_KERNELS_CPU_ATTENTION_ATTENTION_H_

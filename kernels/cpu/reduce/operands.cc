@@ -1,0 +1,151 @@
+#include "kernels/cpu/reduce/operands.h"
+
+#include <Eigen/Core>
+#include <algorithm>
+#include <utility>
+
+#include "kernels/cpu/contiguous.h"
+#include "kernels/cpu/schedule.h"
+
+namespace edgefold::internal::cpu {
+namespace {
+
+const Shape* NoFeatures() {
+  static const auto* const kScalar = new Shape();
+  return kScalar;
+}
+
+std::span<const ArraySpec> TermSpecs(const Formula& formula) {
+  return std::span(formula.inputs).first(formula.ops.size());
+}
+
+// The widest operand keeps its type, since it would cost most to convert. Half
+// kernels can read float too, so a half type wins a tie.
+DType KernelType(const Formula& formula) {
+  const auto specs = TermSpecs(formula);
+  if (formula.out().dtype == kFloat64 ||
+      std::ranges::count(specs, kFloat64, &ArraySpec::dtype) > 0) {
+    return kFloat64;
+  }
+  const auto rank = [](const ArraySpec& spec) {
+    return std::pair(NumElements(spec.features), -spec.dtype.size());
+  };
+  return std::ranges::max_element(specs, {}, rank)->dtype;
+}
+
+// value(0) to value(rows - 1), as float32 or float64.
+template <class Value>
+Array Scalars(int64_t rows, DType dtype, const Value& value) {
+  Array array = Array::Empty({rows}, dtype);
+  const auto fill = [&]<class T>(T* data) {
+    for (int64_t i = 0; i < rows; ++i) data[i] = static_cast<T>(value(i));
+  };
+  if (dtype == kFloat64) {
+    fill(array.data<double>());
+  } else {
+    fill(array.data<float>());
+  }
+  return array;
+}
+
+// Scaling this many elements costs as much as finding one edge's scalar.
+constexpr int64_t kElementsPerGather = 5;
+
+// For float32 or float64.
+Array ScaleRows(const Context& context, const Array& rows,
+                const Array& scales) {
+  Array scaled = Array::Empty(rows.shape(), rows.dtype());
+  const int64_t width = rows.size() / scales.size();
+  const auto scale = [&]<class T>(const T* factors) {
+    using Row = Eigen::Array<T, Eigen::Dynamic, 1>;
+    context.ParallelRanges(
+        scales.size(), EdgesPerTask(width), [&](int64_t begin, int64_t end) {
+          for (int64_t i = begin; i < end; ++i) {
+            Row::Map(scaled.data<T>() + i * width, width) =
+                Row::Map(rows.data<T>() + i * rows.strides()[0], width) *
+                factors[i];
+          }
+        });
+  };
+  if (rows.dtype() == kFloat64) {
+    scale(scales.data<double>());
+  } else {
+    scale(scales.data<float>());
+  }
+  return scaled;
+}
+
+}  // namespace
+
+Operands::Operands(const Context& context, const Topology& topology,
+                   const Csr& csr, const Formula& formula,
+                   std::span<const TensorView> inputs)
+    : dtype_(KernelType(formula)) {
+  const auto specs = TermSpecs(formula);
+  terms_.reserve(specs.size() + 2);
+  arrays_.reserve(specs.size() + 2);
+  // The output is not empty, so an empty axis is summed over.
+  if (std::ranges::any_of(specs, [](const ArraySpec& spec) {
+        return NumElements(spec.features) == 0;
+      })) {
+    AppendConstant(0);
+    return;
+  }
+  const Axis rows_axis = topology.RowsOf(csr);
+  for (size_t i = 0; i < specs.size(); ++i) {
+    const DType stored = specs[i].dtype == dtype_ ? dtype_ : Widen(dtype_);
+    const Axis axis = specs[i].axis;
+    if (axis == Axis::kNone) {
+      Append(ReadableAs(context, AsOneRow(inputs[i]), stored), {},
+             &specs[i].features, formula.ops[i]);
+      terms_.back().row_bytes = 0;
+    } else {
+      Append(ReadableAs(context, inputs[i], stored),
+             topology.Ids(context, csr, axis), &specs[i].features,
+             formula.ops[i]);
+      if (axis == rows_axis) terms_.back().far = false;
+    }
+    terms_.back().zero_absorbs =
+        formula.zero_absorbs && formula.ops[i] == Op::kMul;
+  }
+  DivideBeforeScaling(terms_);
+  if (formula.average && formula.out().axis != Axis::kDst) {
+    const Csr& by_dst = topology.GroupedBy(context, Axis::kDst);
+    const auto share = [&](int64_t row) {
+      return formula.factor /
+             static_cast<double>(std::max<int64_t>(by_dst.Degree(row), 1));
+    };
+    const Array shares = Scalars(by_dst.num_rows(), Widen(dtype_), share);
+    if (terms_.size() == 1 && specs[0].axis == Axis::kDst &&
+        dtype_ == Widen(dtype_) &&
+        inputs[0].size() < kElementsPerGather * csr.num_edges()) {
+      const Term term = terms_.back();
+      terms_.clear();
+      Append(ScaleRows(context, arrays_.back(), shares), term.rows,
+             term.features, term.op);
+      terms_.back().far = term.far;
+    } else {
+      Append(shares, topology.Ids(context, csr, Axis::kDst), NoFeatures(),
+             Op::kMul);
+      terms_.back().far = false;
+    }
+  } else if (formula.factor != 1) {
+    AppendConstant(formula.factor);
+  }
+}
+
+void Operands::Append(Array array, IndexView rows, const Shape* features,
+                      Op op) {
+  Term& term = terms_.emplace_back(TermOf(array, dtype_, rows));
+  term.features = features;
+  term.op = op;
+  arrays_.push_back(std::move(array));
+}
+
+void Operands::AppendConstant(double value) {
+  Append(Scalars(1, Widen(dtype_), [=](int64_t /*row*/) { return value; }), {},
+         NoFeatures(), Op::kMul);
+  terms_.back().row_bytes = 0;
+}
+
+}  // namespace edgefold::internal::cpu

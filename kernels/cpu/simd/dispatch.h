@@ -1,0 +1,104 @@
+#ifndef EDGEFOLD_KERNELS_CPU_SIMD_DISPATCH_H_
+#define EDGEFOLD_KERNELS_CPU_SIMD_DISPATCH_H_
+
+#include <cstdint>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "kernels/cpu/simd/message.h"
+#include "kernels/dtype.h"
+#include "kernels/ops.h"
+#include "kernels/topology/panels.h"
+
+namespace edgefold::internal::cpu {
+
+struct Reduction {
+  Reducer reducer;  // kSum, kMean, kMax, kMin or kProd.
+  // Row r reduces the positions [offsets[r], offsets[r + 1]).
+  std::span<const int64_t> offsets;
+};
+
+struct Range {
+  int64_t begin;
+  int64_t end;
+};
+
+// The gradient of copy_u_max: each element of a destination's row of `values`
+// is added to the wide `sums`, in the row of the edge that won it. Those hold
+// only the columns that are asked for.
+struct WinnerScatter {
+  const int64_t* offsets;
+  const Term& values;
+  const int32_t* winners;
+  int64_t winners_stride;
+  Sink sums;
+};
+
+// For each edge and head, a sum over that head's features.
+struct HeadSums {
+  const Term& x;
+  const Term& y;
+  int64_t heads;
+  int64_t width;  // Of one head.
+  // Null for x . y. Otherwise it is wide, and gives weight . leaky_relu(x + y).
+  const std::byte* weight = nullptr;
+  double negative_slope = 0;
+};
+
+// One slice of the features, for one part of a CSR's Panels.
+struct PanelTask {
+  const Panels& panels;
+  const Panels::Part& part;
+  const Term& x;
+  const std::byte*
+      weights;    // Wide, in the order of the part's columns; or null.
+  int64_t width;  // Of a whole row.
+  Range slice;
+  Reducer reducer;
+  const Sink& rows;
+  const Sink& segments;
+  std::byte* panel;   // Room for a slice of each of a panel's columns.
+  std::byte* states;  // For one of each unit, or with winners for two.
+};
+
+// The single-threaded SIMD kernels for one element type on one target.
+struct Kernels {
+  const char* target;
+  // Writes consecutive rows of `out`. The message keeps its runs.
+  void (*reduce_rows)(const Message&, const Reduction&, const Sink& out);
+  // These write the messages of the positions [begin, end): the first for
+  // messages that keep their runs, the second for those that sum them.
+  void (*map_edges)(const Message&, int64_t begin, int64_t end, const Sink&);
+  void (*dot_edges)(const Message&, int64_t begin, int64_t end, const Sink&);
+  // Writes, by position and wide, the product of the terms after the first of a
+  // kScaled message: one scalar for each run.
+  void (*gather_scalars)(const Message&, int64_t begin, int64_t end,
+                         const Sink&);
+  void (*scatter_to_winners)(const WinnerScatter&, Range rows, Range columns);
+  // Writes wide values, by position and then head.
+  void (*sum_heads)(const HeadSums&, Range positions, std::byte* buffer);
+  // Gives the same bits as reduce_rows.
+  void (*reduce_panels)(const PanelTask&);
+  // Past the cache. Call hwy::FlushStream before another thread reads them.
+  void (*stream_bytes)(const std::byte* from, std::byte* to, int64_t count);
+};
+
+// For the best target that this machine runs.
+const Kernels& KernelsFor(DType dtype);
+
+// For tests and benchmarks: the targets that were built and that this machine
+// runs, and a way to force one. An empty name restores the best.
+std::vector<std::string> SimdTargets();
+void ForceSimdTarget(std::string_view name);
+
+// Each is in a file of its own, so that they compile in parallel.
+const Kernels& Float16Kernels();
+const Kernels& BFloat16Kernels();
+const Kernels& Float32Kernels();
+const Kernels& Float64Kernels();
+
+}  // namespace edgefold::internal::cpu
+
+#endif  // EDGEFOLD_KERNELS_CPU_SIMD_DISPATCH_H_

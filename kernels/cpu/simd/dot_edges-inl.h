@@ -1,0 +1,214 @@
+// Writes one sum over features for each edge and run: u_dot_v, and the gradient
+// of a scalar or per-head weight.
+
+// Highway includes this file once for each target.
+#if defined(EDGEFOLD_KERNELS_CPU_SIMD_DOT_EDGES_INL_H_) == \
+    defined(HWY_TARGET_TOGGLE)
+#ifdef EDGEFOLD_KERNELS_CPU_SIMD_DOT_EDGES_INL_H_
+#undef EDGEFOLD_KERNELS_CPU_SIMD_DOT_EDGES_INL_H_
+#else
+#define EDGEFOLD_KERNELS_CPU_SIMD_DOT_EDGES_INL_H_
+#endif
+
+#include <hwy/highway.h>
+
+#include <algorithm>
+#include <cstddef>
+#include <cstdint>
+
+#include "kernels/cpu/simd/messages-inl.h"
+
+HWY_BEFORE_NAMESPACE();
+namespace edgefold::internal::cpu::HWY_NAMESPACE {
+
+// The classes below give, for an edge, a vector whose lanes add up to its sum.
+
+// For x . y, over `kSize` vectors as in Tile, or over any number if it is
+// kAnySize.
+inline constexpr int kAnySize = 9;
+
+template <class T, int kSize>
+class DotLanes {
+ public:
+  HWY_INLINE DotLanes(const Message& message, int64_t run)
+      : x_(message, run, 0, 0),
+        y_(message, run, 1, 0),
+        width_(message.width),
+        new_lanes_(hn::Not(hn::FirstN(Tag<T>(), -width_ & (kLanes<T> - 1)))) {}
+
+  // Whether it is u_dot_v over few vectors, where the cursors' tests would cost
+  // as much as the arithmetic.
+  HWY_INLINE bool IsShortAndUsual() const {
+    return kSize <= 2 && x_.narrow() && y_.narrow() && !y_.far();
+  }
+
+  HWY_INLINE Vector<T> operator()(int64_t position) const {
+    const int64_t bytes =
+        kSize < kAnySize ? Tile<T, kSize>::kBytes : width_ * sizeof(T);
+    x_.Prefetch(position, bytes);
+    y_.Prefetch(position, bytes);
+    const std::byte* x = x_.At(position);
+    const std::byte* y = y_.At(position);
+    if constexpr (kSize == 0) {
+      const Tile<T, 0> tile{0, width_};
+      return hn::Mul(tile.template Load<T>(x, 0), tile.template Load<T>(y, 0));
+    } else {
+      // The last vector goes first, without the lanes that it overlaps.
+      const int64_t last = width_ - kLanes<T>;
+      Vector<T> even =
+          hn::IfThenElseZero(new_lanes_, hn::Mul(Load(x, last), Load(y, last)));
+      if constexpr (kSize <= 4) {
+        EDGEFOLD_UNROLL
+        for (int64_t i = 0; i < (kSize - 1) * kLanes<T>; i += kLanes<T>) {
+          even = hn::MulAdd(Load(x, i), Load(y, i), even);
+        }
+        return even;
+      }
+      Vector<T> odd = hn::Zero(Tag<T>());
+      int64_t i = 0;
+      const int64_t stop = kSize < kAnySize ? (kSize - 1) * kLanes<T> : last;
+      _Pragma("GCC unroll 3") for (; i + kLanes<T> < stop; i += 2 * kLanes<T>) {
+        odd = hn::MulAdd(Load(x, i), Load(y, i), odd);
+        even = hn::MulAdd(Load(x, i + kLanes<T>), Load(y, i + kLanes<T>), even);
+      }
+      if (i < stop) odd = hn::MulAdd(Load(x, i), Load(y, i), odd);
+      return hn::Add(even, odd);
+    }
+  }
+
+ private:
+  static HWY_INLINE Vector<T> Load(const std::byte* run, int64_t column) {
+    return Tile<T, 1>().template Load<T>(run + column * sizeof(T), 0);
+  }
+
+  Cursor<T> x_;
+  Cursor<T> y_;
+  int64_t width_;
+  hn::Mask<Tag<T>> new_lanes_;
+};
+
+template <class T>
+class GeneralLanes {
+ public:
+  HWY_INLINE GeneralLanes(const Message& message, int64_t run)
+      : message_(message), run_(run) {}
+
+  HWY_INLINE bool IsShortAndUsual() const { return false; }
+
+  HWY_INLINE Vector<T> operator()(int64_t position) const {
+    const int64_t width = message_.width;
+    Vector<T> sums[4];
+    Fill(sums, hn::Zero(Tag<T>()));
+    int64_t column = 0;
+    for (; column + 4 * kLanes<T> <= width; column += 4 * kLanes<T>) {
+      Part<4>(column, 4 * kLanes<T>).AddTo(position, sums);
+    }
+    Vector<T> sum =
+        hn::Add(hn::Add(sums[0], sums[1]), hn::Add(sums[2], sums[3]));
+    for (; column < width; column += kLanes<T>) {
+      const int64_t lanes = std::min(kLanes<T>, width - column);
+      Vector<T> part[1];
+      Part<0>(column, lanes).Form(position, part);
+      // The other lanes may hold anything, such as 0 / 0.
+      sum = hn::Add(sum,
+                    hn::IfThenElseZero(hn::FirstN(Tag<T>(), lanes), part[0]));
+    }
+    return sum;
+  }
+
+ private:
+  template <int kSize>
+  HWY_INLINE auto Part(int64_t column, int64_t width) const {
+    return GeneralMessage<Tile<T, kSize>>(message_, run_, {column, width});
+  }
+
+  const Message& message_;
+  int64_t run_;
+};
+
+// For kCount = kLanes, lane i of the result is the sum of the lanes of
+// vectors[i]. That takes three instructions a vector, against eight or more to
+// sum each alone, and every vector's lanes are added in the same order.
+template <class T, int64_t kCount>
+HWY_INLINE Vector<T> SumEach(const Vector<T>* vectors) {
+  if constexpr (kCount == 1) {
+    return vectors[0];
+  } else {
+    const Vector<T> low = SumEach<T, kCount / 2>(vectors);
+    const Vector<T> high = SumEach<T, kCount / 2>(vectors + kCount / 2);
+    return hn::Add(hn::ConcatEven(Tag<T>(), high, low),
+                   hn::ConcatOdd(Tag<T>(), high, low));
+  }
+}
+
+// Stores the first `count` lanes in the rows of the edges from `begin` on.
+template <class T, class Stored>
+HWY_INLINE void Scatter(Vector<T> sums, int64_t begin, int64_t count,
+                        const Sink& sink, int64_t run) {
+  const auto element = [&](int64_t position) {
+    return sink.data + sink.rows[position] * sink.row_bytes +
+           run * sizeof(Stored);
+  };
+  if (count == kLanes<T> && sink.rows.is_identity() &&
+      sink.row_bytes == sizeof(Stored)) {
+    return Tile<T, 1>().template Store<Stored>(sums, element(begin), 0);
+  }
+  Stored lanes[kLanes<T>];
+  Tile<T, 1>().template Store<Stored>(sums, reinterpret_cast<std::byte*>(lanes),
+                                      0);
+  for (int64_t i = 0; i < count; ++i) {
+    *reinterpret_cast<Stored*>(element(begin + i)) = lanes[i];
+  }
+}
+
+template <class T, class Lanes>
+HWY_NOINLINE void DotRun(const Message& message, int64_t begin, int64_t end,
+                         const Sink sink, int64_t run) {
+  const Lanes lanes(message, run);
+  Vector<T> batch[kLanes<T>];
+  Fill(batch, hn::Zero(Tag<T>()));
+  for (; begin < end; begin += kLanes<T>) {
+    const int64_t count = std::min(kLanes<T>, end - begin);
+    if (count == kLanes<T> && lanes.IsShortAndUsual()) {
+      // The same, but unrolled, and compiled with those tests settled.
+      EDGEFOLD_UNROLL
+      for (int64_t i = 0; i < kLanes<T>; ++i) batch[i] = lanes(begin + i);
+    } else {
+      for (int64_t i = 0; i < count; ++i) batch[i] = lanes(begin + i);
+    }
+    const Vector<T> sums = SumEach<T, kLanes<T>>(batch);
+    if (sizeof(T) == 2 && sink.wide) {
+      Scatter<T, Wide<T>>(sums, begin, count, sink, run);
+    } else {
+      Scatter<T, T>(sums, begin, count, sink, run);
+    }
+  }
+}
+
+template <class T>
+auto DotKernel(const Message& message) {
+  if (message.kind != MessageKind::kPair || message.terms[1].op != Op::kMul) {
+    return DotRun<T, GeneralLanes<T>>;
+  }
+  if (message.width < kLanes<T>) return DotRun<T, DotLanes<T, 0>>;
+  if (message.width == kLanes<T>) return DotRun<T, DotLanes<T, 1>>;
+  if (message.width <= 2 * kLanes<T>) return DotRun<T, DotLanes<T, 2>>;
+  if (message.width <= 3 * kLanes<T>) return DotRun<T, DotLanes<T, 3>>;
+  if (message.width <= 4 * kLanes<T>) return DotRun<T, DotLanes<T, 4>>;
+  if (message.width == 8 * kLanes<T>) return DotRun<T, DotLanes<T, 8>>;
+  return DotRun<T, DotLanes<T, kAnySize>>;
+}
+
+template <class T>
+void DotEdges(const Message& message, int64_t begin, int64_t end,
+              const Sink& sink) {
+  const auto kernel = DotKernel<T>(message);
+  for (int64_t run = 0; run < message.runs.kept(); ++run) {
+    kernel(message, begin, end, sink, run);
+  }
+}
+
+}  // namespace edgefold::internal::cpu::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#endif

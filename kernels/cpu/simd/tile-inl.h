@@ -1,0 +1,175 @@
+// A tile is the part of a run that a kernel holds in registers at once.
+
+// Highway includes this file once for each target.
+#if defined(EDGEFOLD_KERNELS_CPU_SIMD_TILE_INL_H_) == defined(HWY_TARGET_TOGGLE)
+#ifdef EDGEFOLD_KERNELS_CPU_SIMD_TILE_INL_H_
+#undef EDGEFOLD_KERNELS_CPU_SIMD_TILE_INL_H_
+#else
+#define EDGEFOLD_KERNELS_CPU_SIMD_TILE_INL_H_
+#endif
+
+#include <hwy/highway.h>
+
+#include <algorithm>
+#include <cstddef>
+#include <cstdint>
+#include <type_traits>
+
+#include "kernels/layout/element_types.h"
+
+// Loops over a tile must unroll, or its vectors would live in memory.
+#ifndef EDGEFOLD_UNROLL
+#define EDGEFOLD_UNROLL _Pragma("GCC unroll 16")
+#endif
+
+HWY_BEFORE_NAMESPACE();
+namespace edgefold::internal::cpu::HWY_NAMESPACE {
+
+namespace hn = hwy::HWY_NAMESPACE;
+
+template <class T>
+using Tag = hn::ScalableTag<Wide<T>>;
+template <class T>
+using Vector = hn::Vec<Tag<T>>;
+template <class T>
+inline constexpr int64_t kLanes = hn::MaxLanes(Tag<T>());
+
+template <class V>
+HWY_INLINE hn::Vec<Tag<float>> PromoteHalf(V halves) {
+  const Tag<float> d;
+  const auto values = hn::PromoteTo(d, halves);
+  if constexpr (std::is_same_v<hn::TFromV<V>, hwy::float16_t> &&
+                HWY_TARGET != HWY_AVX3 && HWY_TARGET != HWY_AVX2) {
+    // Where Highway emulates this, infinities and NaNs come out finite.
+    const auto special = hn::Ge(hn::Abs(values), hn::Set(d, 65536.0F));
+    return hn::Or(values, hn::IfThenElseZero(special, hn::Inf(d)));
+  }
+  return values;
+}
+
+// `kSize` vectors. The last ends where the tile does, overlapping the one
+// before if need be, so odd widths need no mask: the lanes that overlap compute
+// the same value twice. Size 0 is for runs narrower than one vector.
+template <class T, int kSize>
+struct Tile {
+  using Element = T;
+  static constexpr int kVectors = std::max(kSize, 1);
+  static constexpr int64_t kBytes = kVectors * kLanes<T> * sizeof(T);
+  using Vectors = Vector<T>[kVectors];
+
+  int64_t column;  // Of the tile, in its run.
+  int64_t width;
+
+  // The first column of vector `v`, in the tile.
+  HWY_INLINE int64_t Start(int v) const {
+    if (kSize <= 1) return 0;
+    return v == kSize - 1 ? width - kLanes<T> : v * kLanes<T>;
+  }
+
+  template <class Stored>
+  HWY_INLINE Vector<T> Load(const std::byte* tile, int v) const {
+    const hn::Rebind<Stored, Tag<T>> d;
+    const Stored* from = reinterpret_cast<const Stored*>(tile) + Start(v);
+    const auto stored = kSize == 0 ? hn::LoadN(d, from, width)  //
+                                   : hn::LoadU(d, from);
+    if constexpr (std::is_same_v<Stored, Wide<T>>) {
+      return stored;
+    } else {
+      return PromoteHalf(stored);
+    }
+  }
+
+  template <class Stored, class V>
+  HWY_INLINE void Store(V value, std::byte* tile, int v) const {
+    const hn::Rebind<Stored, Tag<T>> d;
+    if constexpr (!std::is_same_v<Stored, hn::TFromV<V>>) {
+      Store<Stored>(hn::DemoteTo(d, value), tile, v);
+    } else if constexpr (kSize == 0) {
+      hn::StoreN(value, d, reinterpret_cast<Stored*>(tile), width);
+    } else {
+      hn::StoreU(value, d, reinterpret_cast<Stored*>(tile) + Start(v));
+    }
+  }
+
+  // `wide` is as in Term and Sink.
+  HWY_INLINE void LoadAll(const std::byte* tile, bool wide,
+                          Vectors& values) const {
+    if (sizeof(T) == 2 && wide) {
+      EDGEFOLD_UNROLL
+      for (int v = 0; v < kVectors; ++v) values[v] = Load<Wide<T>>(tile, v);
+    } else {
+      EDGEFOLD_UNROLL
+      for (int v = 0; v < kVectors; ++v) values[v] = Load<T>(tile, v);
+    }
+  }
+
+  HWY_INLINE void StoreAll(const Vectors& values, std::byte* tile,
+                           bool wide) const {
+    if (sizeof(T) == 2 && wide) {
+      EDGEFOLD_UNROLL
+      for (int v = 0; v < kVectors; ++v) Store<Wide<T>>(values[v], tile, v);
+    } else {
+      EDGEFOLD_UNROLL
+      for (int v = 0; v < kVectors; ++v) Store<T>(values[v], tile, v);
+    }
+  }
+};
+
+template <class V, size_t kCount>
+HWY_INLINE void Fill(V (&values)[kCount], V value) {
+  EDGEFOLD_UNROLL
+  for (size_t v = 0; v < kCount; ++v) values[v] = value;
+}
+
+template <class T>
+HWY_INLINE int64_t ElementBytes(bool wide) {
+  return wide ? sizeof(Wide<T>) : sizeof(T);
+}
+
+template <class T>
+HWY_INLINE Vector<T> Splat(const std::byte* element, bool wide) {
+  if (sizeof(T) > 2 || wide) {
+    return hn::Set(Tag<T>(), *reinterpret_cast<const Wide<T>*>(element));
+  }
+  if constexpr (sizeof(T) == 2) {
+    // Converting a vector is one instruction; a scalar may take dozens.
+    const hn::Rebind<uint16_t, Tag<T>> bits;
+    return PromoteHalf(hn::BitCast(
+        hn::Rebind<T, Tag<T>>(),
+        hn::Set(bits, *reinterpret_cast<const uint16_t*>(element))));
+  }
+  HWY_UNREACHABLE;
+}
+
+// Covers a run with tiles of at most `most` vectors, itself at most kMost.
+template <class T, int kMost, class Body>
+HWY_INLINE void ForEachTile(int64_t width, int64_t most, const Body& body) {
+  constexpr int64_t kStep = kLanes<T>;
+  if (width < kStep) return body(Tile<T, 0>{0, width});
+  for (int64_t column = 0; column < width;) {
+    const int64_t left = (width - column + kStep - 1) / kStep;
+    int64_t size = std::min(left, most);
+    // A lone vector would round products differently; see ProductMessage.
+    if (left == size + 1 && size > 2) --size;
+    // There are no tiles of 5 to 7 vectors; split those about evenly.
+    if (size > 4 && size < 8) size = size == 7 ? 4 : 3;
+    const int64_t covered = std::min(size * kStep, width - column);
+    if (size == 1) {
+      body(Tile<T, 1>{column + covered - kStep, kStep});
+    } else if (size == 2) {
+      body(Tile<T, 2>{column, covered});
+    } else if (size == 3) {
+      body(Tile<T, 3>{column, covered});
+    } else if (size == 4) {
+      body(Tile<T, 4>{column, covered});
+    } else if constexpr (kMost == 8) {
+      body(Tile<T, 8>{column, covered});
+    }
+    column += covered;
+  }
+}
+
+}  // namespace edgefold::internal::cpu::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#endif

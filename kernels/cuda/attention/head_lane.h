@@ -1,0 +1,174 @@
+// What attention's forward and backward kernels share.
+
+#ifndef EDGEFOLD_KERNELS_CUDA_ATTENTION_HEAD_LANE_H_
+#define EDGEFOLD_KERNELS_CUDA_ATTENTION_HEAD_LANE_H_
+
+#include <cuda_runtime.h>
+
+#include <cmath>
+#include <cstdint>
+
+#include "kernels/cuda/attention/inputs.h"
+#include "kernels/cuda/device/pack.h"
+#include "kernels/cuda/device/team.h"
+#include "kernels/message/arithmetic.h"
+
+namespace edgefold::internal::cuda {
+
+// Every pass shares a head among the same lanes, so each finds the same scores.
+// A head of more packs than sharers takes several slots: each sums over the
+// whole head, and writes its own `packs`.
+inline TeamLayout HeadLayout(const AttentionInputs& inputs, int32_t packs) {
+  const int32_t parts = Max(inputs.key_packs, inputs.value_packs);
+  const int sharers = 1 << TeamLayout(1, parts).sharer_bits;
+  return TeamLayout(int64_t{inputs.heads} * DivideUp(Max(packs, 1), sharers),
+                    parts);
+}
+
+// The head of a lane, and the pack of it that the lane writes.
+struct HeadPlace {
+  __device__ __forceinline__ HeadPlace(const Team& team, int32_t heads)
+      : head(team.slot), pack(team.part) {
+    if (head < heads) return;  // Spares most lanes a division.
+    pack += head / heads * team.sharers;
+    head %= heads;
+  }
+
+  int32_t head;
+  int32_t pack;
+};
+
+// One head of a term. Beyond its last pack it reads as zeros.
+template <class V>
+struct HeadOf {
+  __device__ __forceinline__ HeadOf(const Term& term, int32_t head,
+                                    int32_t packs)
+      : term(term),
+        packs(packs),
+        first(static_cast<const typename V::Element*>(term.data) +
+              head * packs * V::kSize) {}
+
+  __device__ __forceinline__ typename V::Raw Load(int32_t row,
+                                                  int32_t pack) const {
+    if (pack >= packs) return {};
+    return V::Load(InRow(first, row, term.row_bytes) + pack * V::kSize);
+  }
+
+  const Term& term;
+  int32_t packs;
+  const typename V::Element* first;
+};
+
+// One end of an edge, as far as its score depends on it.
+template <class V>
+struct ScoredEnd {
+  int32_t node;
+  typename V::Raw key;      // This lane's first pack.
+  typename V::Real scalar;  // For kGat, in place of a key.
+};
+
+// One lane's part in scoring edges. With kKeyed it is kDot or kGatV2.
+template <class V, bool kKeyed>
+struct HeadLane {
+  using Real = typename V::Real;
+  using Raw = typename V::Raw;
+  using Weights = Vector<Real, V::kSize>;
+  using End = ScoredEnd<V>;
+
+  __device__ __forceinline__ HeadLane(const AttentionInputs& inputs,
+                                      const Team& team)
+      : inputs(inputs),
+        team(team),
+        place(team, inputs.heads),
+        is_additive(inputs.score == Score::kGatV2),
+        constant(static_cast<Real>(inputs.constant)),
+        sources(inputs.source, place.head, inputs.key_packs),
+        destinations(inputs.destination, place.head, inputs.key_packs),
+        values(inputs.values, place.head, inputs.value_packs),
+        weights(inputs.weight, place.head, is_additive ? inputs.key_packs : 0),
+        first_weights(weights.Load(0, team.part)),
+        dropout(inputs.dropout.Seeded()) {}
+
+  __device__ __forceinline__ Real ScalarOf(const Term& term,
+                                           int32_t row) const {
+    return __ldg(InRow(static_cast<const Real*>(term.data) + place.head, row,
+                       term.row_bytes));
+  }
+
+  __device__ __forceinline__ End LoadEnd(const HeadOf<V>& keys,
+                                         int32_t node) const {
+    if constexpr (kKeyed) {
+      return {node, keys.Load(node, team.part), 0};
+    } else {
+      return {node, {}, ScalarOf(keys.term, node)};
+    }
+  }
+
+  __device__ __forceinline__ Real LoadBias(int32_t edge) const {
+    return inputs.bias.data == nullptr ? 0 : ScalarOf(inputs.bias, edge);
+  }
+
+  __device__ __forceinline__ Real DropoutFactor(int32_t edge) const {
+    return inputs.dropout.drops ? dropout.Factor<Real>(edge, place.head) : 1;
+  }
+
+  __device__ __forceinline__ Real
+  AddKeys(Real sum, const Raw& source, const Raw& destination,
+          const typename V::Values& weight) const {
+    if (!is_additive) return V::AddDot(sum, source, destination);
+    const typename V::Values x = V::Widen(source);
+    const typename V::Values y = V::Widen(destination);
+#pragma unroll
+    for (int i = 0; i < V::kSize; ++i) {
+      const Real both = x[i] + y[i];
+      sum = std::fma(weight[i], both * LeakySlope(both, constant), sum);
+    }
+    return sum;
+  }
+
+  // The whole warp must call it.
+  __device__ __forceinline__ Real ScoreOf(const End& source,
+                                          const End& destination,
+                                          Real bias) const {
+    if constexpr (kKeyed) {
+      Real sum = AddKeys(0, source.key, destination.key, first_weights);
+#pragma unroll 1
+      for (int32_t pack = team.part + team.sharers; pack < inputs.key_packs;
+           pack += team.sharers) {
+        sum = AddKeys(sum, sources.Load(source.node, pack),
+                      destinations.Load(destination.node, pack),
+                      weights.Load(0, pack));
+      }
+      sum = team.SumOverSharers(sum);
+      return (is_additive ? sum : sum * constant) + bias;
+    } else {
+      const Real both = source.scalar + destination.scalar;
+      return both * LeakySlope(both, constant) + bias;
+    }
+  }
+
+  const AttentionInputs& inputs;
+  const Team& team;
+  HeadPlace place;
+  bool is_additive;
+  Real constant;
+  HeadOf<V> sources;
+  HeadOf<V> destinations;
+  HeadOf<V> values;
+  HeadOf<Weights> weights;
+  typename V::Values first_weights;
+  Dropout dropout;
+};
+
+// Writes a lane's pack of one head, of `packs`, if it has one and it is wanted.
+template <class Real, int kSize>
+__device__ __forceinline__ void StoreHead(const Sink& sink, int32_t row,
+                                          HeadPlace place, int32_t packs,
+                                          const Pack<Real, kSize>& values) {
+  if (sink.data == nullptr || place.pack >= packs) return;
+  Store(sink, row, (place.head * packs + place.pack) * kSize, values);
+}
+
+}  // namespace edgefold::internal::cuda
+
+#endif  // EDGEFOLD_KERNELS_CUDA_ATTENTION_HEAD_LANE_H_

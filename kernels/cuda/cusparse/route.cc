@@ -1,0 +1,120 @@
+#include "kernels/cuda/cusparse/route.h"
+
+#include <atomic>
+#include <cstdlib>
+#include <map>
+#include <memory>
+#include <mutex>
+#include <string_view>
+#include <tuple>
+#include <utility>
+
+#include "kernels/cuda/cusparse/plan.h"
+#include "kernels/cuda/device/copy.h"
+#include "kernels/cuda/device/operands.h"
+#include "kernels/runtime/fork_safe_mutex.h"
+
+namespace edgefold::internal::cuda {
+namespace {
+
+// By op, width and element size; null where cuSPARSE has declined. None is ever
+// dropped, as a captured CUDA graph may use its workspace.
+using Plans =
+    std::map<std::tuple<bool, int64_t, int64_t>, std::unique_ptr<CusparsePlan>>;
+constexpr size_t kMostPlans = 16;
+constexpr int64_t kAlignment = 16;
+
+std::atomic<int64_t> calls = 0;
+
+bool IsTurnedOff() {
+  const char* setting = std::getenv("EDGEFOLD_CUSPARSE");
+  return setting != nullptr && std::string_view(setting) == "0";
+}
+
+// The release notes of CUDA 13.0 say that CSR_ALG3 does not repeat its bits,
+// whatever its documentation says. That was mended in 13.1, with cuSPARSE 12.7.
+bool RepeatsSums(const CusparseLibrary& library) {
+  int major = 0;
+  int minor = 0;
+  library.GetProperty(MAJOR_VERSION, &major);
+  library.GetProperty(MINOR_VERSION, &minor);
+  return std::pair(major, minor) >= std::pair(12, 7);
+}
+
+// The same notes tell of wrong sums at "a high number of columns".
+bool IsOfUsualSize(const TensorView& dense) {
+  constexpr int64_t kWidest = 4096;
+  const int64_t width = dense.size() / dense.shape()[0];
+  return width > 1 && width <= kWidest && std::in_range<int32_t>(dense.size());
+}
+
+// cuSPARSE does not promise right results for parallel edges, and it takes edge
+// data in the order of its rows. Its half types would not be rounded once.
+bool Suits(const Topology& graph, const Formula& formula) {
+  const DType dtype = formula.out().dtype;
+  return graph.gpu_image().facts().is_canonical && !graph.reversed() &&
+         graph.Count(Axis::kEdge) > 0 && formula.inputs.size() == 2 &&
+         formula.ops.back() == Op::kMul && formula.reducer == Reducer::kSum &&
+         formula.winners == Winners::kNone && formula.factor == 1 &&
+         !formula.average && !formula.zero_absorbs && dtype == Widen(dtype) &&
+         formula.inputs[0].dtype == dtype && formula.inputs[1].dtype == dtype;
+}
+
+bool RunPlan(const Queue& queue, const GpuImage& graph,
+             const SparseProduct& product) {
+  const std::scoped_lock lock(ForkSafeMutex<Plans>());
+  if (!graph.cusparse_plans())
+    graph.cusparse_plans() = std::make_shared<Plans>();
+  Plans& plans = *static_cast<Plans*>(graph.cusparse_plans().get());
+  const std::tuple key(product.is_dot, product.width(),
+                       product.edges.dtype().size());
+  if (!plans.contains(key)) {
+    if (plans.size() == kMostPlans) return false;
+    // Planning allocates, which a capture does not allow.
+    plans[key] =
+        queue.IsCapturing()
+            ? nullptr
+            : CusparsePlan::Create(*FindCusparse(), queue, graph, product);
+  }
+  std::unique_ptr<CusparsePlan>& plan = plans[key];
+  const bool ran = plan && plan->Run(queue, product);
+  if (ran) ++calls;
+  return ran;
+}
+
+}  // namespace
+
+bool TryCusparse(const Queue& queue, const Topology& graph,
+                 const Formula& formula, std::span<const TensorView> inputs,
+                 const TensorView& out) {
+  if (!Suits(graph, formula)) return false;
+  const size_t first = formula.inputs[0].axis == Axis::kSrc ? 0 : 1;
+  const ArraySpec& sources = formula.inputs[first];
+  const ArraySpec& other = formula.inputs[1 - first];
+  const bool is_dot = formula.out().axis == Axis::kEdge;
+  const ArraySpec& edges = is_dot ? formula.out() : other;
+  const ArraySpec& destinations = is_dot ? other : formula.out();
+  if (sources.axis != Axis::kSrc || edges.axis != Axis::kEdge ||
+      destinations.axis != Axis::kDst || NumElements(edges.features) != 1 ||
+      sources.features != destinations.features ||
+      !IsOfUsualSize(inputs[first]) ||
+      !IsOfUsualSize(is_dot ? inputs[1 - first] : out) || IsTurnedOff()) {
+    return false;
+  }
+  const CusparseLibrary* library = FindCusparse();
+  if (library == nullptr || !(is_dot || RepeatsSums(*library))) return false;
+  const DType dtype = out.dtype();
+  const Array x = Contiguous(queue, inputs[first], dtype, kAlignment);
+  const Array y = Contiguous(queue, inputs[1 - first], dtype, kAlignment);
+  const Array staged = Contiguous(queue, out, dtype, kAlignment);
+  if (!RunPlan(queue, graph.gpu_image(),
+               {is_dot, is_dot ? staged : y, x, is_dot ? y : staged})) {
+    return false;
+  }
+  if (staged.data() != out.data()) Copy(queue, staged, out);
+  return true;
+}
+
+int64_t CusparseCalls() { return calls; }
+
+}  // namespace edgefold::internal::cuda

@@ -1,0 +1,191 @@
+// Reduces edges into rows, with no atomics: a team for each short row, a block
+// for each long one, and several blocks for a hub. Whatever is split is merged
+// in the order of its edges. A kernel is made of two parts:
+//
+//   Walk::Take(team, row, run, reducer)   the State of some of a row's edges,
+//                                         or of none; whole warps call it
+//   Reducer::Merge(state, later)          adds the State of later edges
+//   Reducer::Finish(team, row, degree, state)   writes the row
+
+#ifndef EDGEFOLD_KERNELS_CUDA_DEVICE_WALK_ROWS_H_
+#define EDGEFOLD_KERNELS_CUDA_DEVICE_WALK_ROWS_H_
+
+#include <cuda_runtime.h>
+
+#include <cstdint>
+#include <memory>
+
+#include "kernels/cuda/device/launch.h"
+#include "kernels/cuda/device/long_rows.h"
+#include "kernels/cuda/device/operands.h"
+#include "kernels/cuda/device/team.h"
+
+namespace edgefold::internal::cuda {
+
+// A row, or one segment of a hub.
+struct Segment {
+  int32_t row;
+  int32_t degree;
+  Run run;
+};
+
+// The segment of a long row that starts in the given window of kShortEdges
+// positions, if there is one: otherwise its run is empty. Being longer than the
+// window, it would hold the window's last position. So no table is needed.
+__device__ __forceinline__ Segment SegmentFrom(const Rows& rows,
+                                               int32_t window) {
+  const int32_t last = (window + 1) * kShortEdges - 1;
+  if (last >= __ldg(rows.offsets + rows.count)) return {};
+  const int32_t row = __ldg(rows.ids + last);
+  const int32_t begin = __ldg(rows.offsets + row);
+  const int32_t degree = __ldg(rows.offsets + row + 1) - begin;
+  const int32_t final_segment = Max(degree / kSpanEdges, 1) - 1;
+  const int32_t segment = Min((last - begin) / kSpanEdges, final_segment);
+  const int32_t skipped = segment * kSpanEdges;
+  if (degree <= kShortEdges || begin + skipped <= last - kShortEdges) return {};
+  return {row,
+          degree,
+          {begin + skipped,
+           segment == final_segment ? degree - skipped : kSpanEdges}};
+}
+
+// Leaves the merge of all the block's states, in order, with its first team.
+template <class Reducer, class State>
+__device__ __forceinline__ void MergeTeams(const Team& team,
+                                           const Reducer& reducer,
+                                           State& state) {
+  // Each place belongs to one step, and other steps' barriers lie between its
+  // reading and its next writing.
+  static_assert(kBlock >= 4 * kWarp, "there must be at least two steps");
+  __shared__ State states[kBlock];
+  const int thread = static_cast<int>(threadIdx.x);
+  for (int step = team.lanes; step < kBlock; step *= 2) {
+    const int place = thread & (2 * step - team.lanes);
+    if (place == step) states[thread] = state;
+    __syncthreads();
+    if (place == 0) reducer.Merge(state, states[thread + step]);
+  }
+}
+
+// A hub's segments start in consecutive spans, and no others start there.
+__device__ __forceinline__ int64_t PartialIndex(const Team& team, int32_t spans,
+                                                int32_t span) {
+  return (int64_t{team.tile} * spans + span) * team.lanes + team.lane;
+}
+
+// The first `spans` blocks each take the long rows' segments that start in
+// kSpanEdges positions. They go first because they take longest. Each team of
+// the other blocks takes a short row.
+template <class Walk, class Reducer>
+__global__ void __launch_bounds__(kBlock, kResidentBlocks)
+    WalkRows(const __grid_constant__ TeamLayout layout,
+             const __grid_constant__ Rows rows, int32_t spans,
+             const __grid_constant__ Walk walk,
+             const __grid_constant__ Reducer reducer,
+             typename Reducer::State* partials) {
+  constexpr int kWindows = kSpanEdges / kShortEdges;
+  const Team team(layout);
+  const int teams = kBlock >> layout.lane_bits;
+  const auto block = static_cast<int32_t>(blockIdx.x);
+  const bool is_span = block < spans;
+  unsigned pending = 1;
+  if (is_span) {
+    const int window = static_cast<int>(threadIdx.x) % kWarp;
+    pending = __ballot_sync(
+        kWholeWarp,
+        window < kWindows &&
+            SegmentFrom(rows, block * kWindows + window).run.count > 0);
+  }
+#pragma unroll 1
+  for (; pending != 0; pending &= pending - 1) {
+    Segment segment{};
+    bool writes = false;
+    if (is_span) {
+      segment = SegmentFrom(
+          rows, block * kWindows + __ffs(static_cast<int>(pending)) - 1);
+      const int32_t share = DivideUp(segment.run.count, 4 * teams) * 4;
+      const int32_t skipped = Min(team.number * share, segment.run.count);
+      segment.run = {segment.run.begin + skipped,
+                     Min(share, segment.run.count - skipped)};
+      writes = team.number == 0;
+    } else {
+      const int32_t row = (block - spans) * teams + team.number;
+      if (row - static_cast<int>(threadIdx.x) % kWarp / team.lanes >=
+          rows.count) {
+        return;  // The whole warp is past the last row.
+      }
+      if (row < rows.count) {
+        const int32_t begin = __ldg(rows.offsets + row);
+        const int32_t degree = __ldg(rows.offsets + row + 1) - begin;
+        writes = degree <= kShortEdges || spans == 0;
+        segment = {row, degree, {begin, writes ? degree : 0}};
+      }
+    }
+    auto state = walk.Take(team, segment.row, segment.run, reducer);
+    if constexpr (Reducer::kSplitsRows) {
+      if (is_span) MergeTeams(team, reducer, state);
+    }
+    if (!writes) continue;
+    if (is_span && segment.degree >= kHubEdges) {
+      partials[PartialIndex(team, spans, block)] = state;
+    } else {
+      reducer.Finish(team, segment.row, segment.degree, state);
+    }
+  }
+}
+
+// Each team takes the hub, if any, that starts in its span.
+template <class Reducer>
+__global__ void __launch_bounds__(kBlock)
+    MergeHubs(const __grid_constant__ TeamLayout layout,
+              const __grid_constant__ Rows rows, int32_t spans,
+              const __grid_constant__ Reducer reducer,
+              const typename Reducer::State* partials) {
+  const Team team(layout);
+  const int32_t span =
+      static_cast<int32_t>(blockIdx.x) * (kBlock >> layout.lane_bits) +
+      team.number;
+  if (span >= spans) return;
+  const int32_t last = (span + 1) * kSpanEdges - 1;
+  if (last >= __ldg(rows.offsets + rows.count)) return;
+  const int32_t row = __ldg(rows.ids + last);
+  const int32_t begin = __ldg(rows.offsets + row);
+  const int32_t degree = __ldg(rows.offsets + row + 1) - begin;
+  if (degree < kHubEdges || begin / kSpanEdges != span) return;
+  auto state = partials[PartialIndex(team, spans, span)];
+  for (int32_t i = 1; i < degree / kSpanEdges; ++i) {
+    reducer.Merge(state, partials[PartialIndex(team, spans, span + i)]);
+  }
+  reducer.Finish(team, row, degree, state);
+}
+
+template <class Walk, class Reducer>
+void ReduceRows(const Queue& queue, const Rows& rows, const TeamLayout& layout,
+                const Walk& walk, const Reducer& reducer) {
+  using State = typename Reducer::State;
+  if (rows.count == 0) return;
+  const int32_t spans = Reducer::kSplitsRows && rows.edges > kShortEdges
+                            ? DivideUp(rows.edges, kSpanEdges)
+                            : 0;
+  const bool has_hubs = spans > 0 && rows.has_hubs && rows.edges >= kHubEdges;
+  std::shared_ptr<void> scratch;
+  if (has_hubs) {
+    scratch =
+        queue.Allocate((int64_t{layout.tiles()} * spans << layout.lane_bits) *
+                       int64_t{sizeof(State)});
+  }
+  auto* partials = static_cast<State*>(scratch.get());
+  const int teams = layout.teams_per_block();
+  LaunchTiles(queue, WalkRows<Walk, Reducer>,
+              spans + DivideUp(rows.count, teams), layout, rows, spans, walk,
+              reducer, partials);
+  if constexpr (Reducer::kSplitsRows) {
+    if (!has_hubs) return;
+    LaunchTiles(queue, MergeHubs<Reducer>, DivideUp(spans, teams), layout, rows,
+                spans, reducer, partials);
+  }
+}
+
+}  // namespace edgefold::internal::cuda
+
+#endif  // EDGEFOLD_KERNELS_CUDA_DEVICE_WALK_ROWS_H_

@@ -1,0 +1,256 @@
+// Chooses a formula's kernel, from its shapes and types alone.
+
+#include "kernels/cuda/reduce/evaluate.h"
+
+#include <algorithm>
+#include <array>
+#include <optional>
+#include <vector>
+
+#include "kernels/cuda/cusparse/route.h"
+#include "kernels/cuda/device/copy.h"
+#include "kernels/cuda/graph/graphs.h"
+#include "kernels/cuda/reduce/message.h"
+#include "kernels/errors.h"
+#include "kernels/layout/broadcast.h"
+
+namespace edgefold::internal::cuda {
+namespace {
+
+struct Input {
+  const TensorView* view;
+  Axis axis;
+  const Shape* features;
+  Op op;
+  bool absorbs;
+};
+
+// A message's inputs, if its features are one run of heads of equal widths.
+struct FlatShape {
+  int64_t heads = 1;
+  int64_t head_width = 1;
+  bool sums_heads = false;
+  std::vector<Input> vectors;
+  std::vector<Input> scalars;
+  std::vector<bool> per_head;  // For each scalar.
+};
+
+std::vector<const Shape*> ShapesOf(const std::vector<Input>& inputs) {
+  std::vector<const Shape*> shapes;
+  shapes.reserve(inputs.size() + 1);
+  for (const Input& input : inputs) shapes.push_back(input.features);
+  return shapes;
+}
+
+std::optional<FlatShape> Flatten(const std::vector<Input>& inputs,
+                                 const Shape& out) {
+  const std::vector<FeatureAxis> axes = MergeAxes(ShapesOf(inputs), out);
+  if (axes.size() > 2 || (axes.size() == 2 && axes[0].summed))
+    return std::nullopt;
+  FlatShape flat;
+  if (axes.size() == 2) flat.heads = axes[0].size;
+  if (!axes.empty()) {
+    flat.head_width = axes.back().size;
+    flat.sums_heads = axes.back().summed;
+  }
+  for (size_t i = 0; i < inputs.size(); ++i) {
+    const bool has_heads = axes.size() == 2 && axes[0].strides[i] != 0;
+    // At a width of 1, a pair is two vectors, and any other message has one.
+    if (axes.empty() ? i == 0 || inputs.size() == 2
+                     : axes.back().strides[i] != 0) {
+      if (axes.size() == 2 && !has_heads) return std::nullopt;
+      flat.vectors.push_back(inputs[i]);
+    } else {
+      flat.scalars.push_back(inputs[i]);
+      flat.per_head.push_back(has_heads);
+    }
+  }
+  return flat;
+}
+
+// One formula's launch.
+class Evaluation {
+ public:
+  Evaluation(const Queue& queue, const Topology& graph, const Formula& formula,
+             std::span<const TensorView> inputs,
+             std::span<const TensorView> outputs)
+      : queue_(queue),
+        formula_(formula),
+        outputs_(outputs),
+        operands_(queue, graph, formula.out().axis),
+        wide_(Widen(formula.out().dtype)) {
+    for (size_t i = 0; i < formula.ops.size(); ++i) {
+      const ArraySpec& spec = formula.inputs[i];
+      const Op op = formula.ops[i];
+      inputs_.push_back({&inputs[i], spec.axis, &spec.features, op,
+                         formula.zero_absorbs && op == Op::kMul});
+      wide_ = Promote(wide_, spec.dtype);
+    }
+    DivideBeforeScaling(inputs_);
+    if (formula.winners == Winners::kFollow) winners_ = &inputs.back();
+    if (formula.average && formula.out().axis != Axis::kDst) {
+      shares_ = InverseDegrees(queue, graph, wide_);
+      inputs_.push_back(
+          {&*shares_, Axis::kDst, &no_features_, Op::kMul, false});
+    }
+    // The output is not empty, so an empty axis is summed over.
+    if (std::ranges::any_of(formula.inputs, [](const ArraySpec& spec) {
+          return NumElements(spec.features) == 0;
+        })) {
+      inputs_.clear();
+      winners_ = nullptr;
+    }
+    many_edges_ = graph.Count(Axis::kEdge) > 16 * graph.Count(Axis::kDst);
+  }
+
+  void Run() {
+    const std::optional<FlatShape> flat =
+        Flatten(inputs_, formula_.out().features);
+    const FlatKind kind = flat ? Classify(*flat) : FlatKind::kGeneral;
+    if (flat && kind != FlatKind::kGeneral) {
+      RunFlat(*flat, kind);
+    } else {
+      RunGeneral();
+    }
+    operands_.Finish();
+  }
+
+ private:
+  bool per_edge() const { return formula_.out().axis == Axis::kEdge; }
+
+  FlatKind Classify(const FlatShape& flat) const {
+    const size_t vectors = flat.vectors.size();
+    const size_t scalars = flat.scalars.size();
+    const bool is_copy = vectors == 1 && scalars == 0 && !flat.sums_heads;
+    const bool is_product = std::ranges::all_of(
+        inputs_, [](const Input& input) { return input.op == Op::kMul; });
+    if (formula_.zero_absorbs || formula_.reducer == Reducer::kProd)
+      return FlatKind::kGeneral;
+    if (winners_ != nullptr) {
+      const bool suits =
+          is_copy && !per_edge() && inputs_[0].axis == Axis::kDst &&
+          formula_.inputs.back().features == *inputs_[0].features;
+      return suits ? FlatKind::kWinning : FlatKind::kGeneral;
+    }
+    if (is_copy) return FlatKind::kCopy;
+    if (flat.sums_heads) {
+      const bool suits =
+          per_edge() && is_product && vectors == 2 && scalars <= 1;
+      return suits ? FlatKind::kDot : FlatKind::kGeneral;
+    }
+    if (vectors == 2 && scalars == 0) return FlatKind::kPair;
+    if (vectors != 1 || !is_product) return FlatKind::kGeneral;
+    if (scalars == 1) return FlatKind::kScaled;
+    if (scalars == 2 && !per_edge() && formula_.reducer == Reducer::kSum)
+      return FlatKind::kTwiceScaled;
+    return FlatKind::kGeneral;
+  }
+
+  Reduction Reduce(int pack) {
+    const bool is_mean = formula_.average && formula_.out().axis == Axis::kDst;
+    return {.reducer = per_edge() ? Reducer::kNone
+                       : is_mean  ? Reducer::kMean
+                                  : formula_.reducer,
+            .factor = formula_.factor,
+            .out = operands_.Write(outputs_[0], pack),
+            .winners = formula_.winners == Winners::kRecord
+                           ? operands_.Write(outputs_[1], pack)
+                           : Sink()};
+  }
+
+  void RunFlat(const FlatShape& flat, FlatKind kind) {
+    const Input& x = flat.vectors.front();
+    const Input& y = flat.vectors.back();
+    const Packing packing(
+        wide_ == kFloat64 ? wide_ : Promote(x.view->dtype(), y.view->dtype()),
+        flat.head_width);
+    const auto read = [&](const Input& input) {
+      return operands_.Read(*input.view, input.axis, packing.dtype,
+                            packing.size);
+    };
+    FlatMessage message;
+    message.kind = kind;
+    message.op = y.op;
+    message.heads = static_cast<int32_t>(flat.heads);
+    message.head_packs = static_cast<int32_t>(flat.head_width / packing.size);
+    message.x = read(x);
+    if (flat.vectors.size() == 2) message.y = read(y);
+    for (size_t i = 0; i < flat.scalars.size(); ++i) {
+      const Input& scalar = flat.scalars[i];
+      message.scalars[i] = operands_.Read(*scalar.view, scalar.axis, wide_);
+      message.per_head[i] = flat.per_head[i];
+    }
+    if (kind == FlatKind::kWinning) {
+      message.y = operands_.Read(*winners_, Axis::kDst, kInt32, packing.size);
+      message.edge_ids = operands_.Ids(Axis::kEdge);
+      message.mostly_loses = many_edges_;
+    }
+    (per_edge() ? MapFlat : ReduceFlat)(
+        queue_, operands_.rows(), packing, message,
+        Reduce(kind == FlatKind::kDot ? 1 : packing.size));
+  }
+
+  void RunGeneral() {
+    if (inputs_.size() > GeneralMessage::kMostTerms) {
+      Fail("on a GPU a message must have at most ", GeneralMessage::kMostTerms,
+           " factors, but this derivative's has ", inputs_.size());
+    }
+    GeneralMessage message;
+    std::vector<const Shape*> shapes = ShapesOf(inputs_);
+    for (const Input& input : inputs_) {
+      const int i = message.count++;
+      message.terms[i] =
+          operands_.Read(*input.view, input.axis, input.view->dtype());
+      message.ops[i] = input.op;
+      message.absorbs[i] = input.absorbs;
+    }
+    if (winners_ != nullptr) {
+      message.terms[message.count] =
+          operands_.Read(*winners_, Axis::kDst, kInt32);
+      message.edge_ids = operands_.Ids(Axis::kEdge);
+      shapes.push_back(&formula_.inputs.back().features);
+    }
+    EvaluateGeneral(queue_, operands_.rows(), wide_, message, shapes,
+                    formula_.out().features, Reduce(1));
+  }
+
+  const Queue& queue_;
+  const Formula& formula_;
+  std::span<const TensorView> outputs_;
+  Operands operands_;
+  DType wide_;
+  std::vector<Input> inputs_;
+  const TensorView* winners_ = nullptr;  // To follow.
+  std::optional<Array> shares_;          // Of each destination's mean.
+  Shape no_features_;
+  bool many_edges_;
+};
+
+// The gradient of an array with no rows is a sum over every edge: first into
+// the destinations, and then over those.
+void WriteTotal(const Queue& queue, const Topology& graph, Formula formula,
+                std::span<const TensorView> inputs, const TensorView& out) {
+  formula.outputs[0].axis = Axis::kDst;
+  formula.outputs[0].dtype = Widen(out.dtype());
+  Shape shape = AsOneRow(out).shape();
+  shape[0] = graph.Count(Axis::kDst);
+  const Array rows = queue.Empty(shape, Widen(out.dtype()));
+  Evaluate(queue, graph, formula, inputs, std::array<TensorView, 1>{rows});
+  SumRows(queue, rows, out);
+}
+
+}  // namespace
+
+void Evaluate(const Queue& queue, const Topology& graph, const Formula& formula,
+              std::span<const TensorView> inputs,
+              std::span<const TensorView> outputs) {
+  const TensorView& out = outputs.front();
+  if (out.size() == 0) return;
+  if (formula.out().axis == Axis::kNone) {
+    return WriteTotal(queue, graph, formula, inputs, out);
+  }
+  if (TryCusparse(queue, graph, formula, inputs, out)) return;
+  Evaluation(queue, graph, formula, inputs, outputs).Run();
+}
+
+}  // namespace edgefold::internal::cuda

@@ -1,0 +1,91 @@
+// Fills in the three tables that kernels/runtime/gpu_runtime.h describes.
+
+#include <type_traits>
+
+#include "kernels/cuda/attention/attention.h"
+#include "kernels/cuda/cusparse/route.h"
+#include "kernels/cuda/device/copy.h"
+#include "kernels/cuda/device/queue.h"
+#include "kernels/cuda/graph/graphs.h"
+#include "kernels/cuda/reduce/evaluate.h"
+#include "kernels/launch/device_kernels.h"
+#include "kernels/topology/gpu_graphs.h"
+
+namespace edgefold::internal::cuda {
+namespace {
+
+// The device of the first argument that is on a GPU: a graph, an array, or ids.
+template <class First, class... Rest>
+Device FindGpu(const First& first, const Rest&... rest) {
+  Device device;
+  if constexpr (std::is_same_v<First, Topology>) {
+    device = first.device();
+  } else if constexpr (std::is_same_v<First, TensorView>) {
+    device = DeviceOf(first);
+  } else if constexpr (std::is_same_v<First, PerAxis<std::optional<Array>>>) {
+    // NOLINTNEXTLINE(bugprone-unchecked-optional-access)
+    device = DeviceOf(*first[Axis::kDst]);
+  }
+  if constexpr (sizeof...(rest) > 0) {
+    if (device.is_cpu()) return FindGpu(rest...);
+  }
+  return device;
+}
+
+// Adapts a function that takes a Queue to a table's entry, which takes a
+// Context.
+template <auto kFunction, class Result, class... Arguments>
+Result OnQueue(const Context& context, Arguments... arguments) {
+  return kFunction(Queue(context, FindGpu(arguments...)), arguments...);
+}
+
+void OrderStreams(Device device, void* first, void* then) {
+  Queue(Context().WithStream(then), device)
+      .Follow(static_cast<cudaStream_t>(first));
+}
+
+std::shared_ptr<void> Allocate(const Context& context, Device device,
+                               int64_t bytes) {
+  return Queue(context, device).Allocate(bytes);
+}
+
+void Transfer(const Context& context, const TensorView& from,
+              const TensorView& to) {
+  Queue(context, FindGpu(to, from)).Transfer(from, to);
+}
+
+constexpr GpuRuntime kRuntime = {.current_device = CurrentDevice,
+                                 .synchronize = SynchronizeUsedDevices,
+                                 .order_streams = OrderStreams,
+                                 .allocate = Allocate,
+                                 .transfer = Transfer,
+                                 .copy = OnQueue<Copy>,
+                                 .add = OnQueue<Add>,
+                                 .cusparse_calls = CusparseCalls};
+
+constexpr GpuGraphs kGraphs = {.import_ids = OnQueue<ImportIds>,
+                               .gather = OnQueue<Gather>,
+                               .build_image = OnQueue<BuildImage>,
+                               .write_ids_by_edge = OnQueue<WriteIdsByEdge>,
+                               .write_degrees = OnQueue<WriteDegrees>};
+
+constexpr DeviceKernels kKernels = {
+    .evaluate = OnQueue<Evaluate>,
+    .multiply_other_messages = OnQueue<MultiplyOtherMessages>,
+    .softmax = OnQueue<Softmax>,
+    .softmax_derivative = OnQueue<SoftmaxDerivative>,
+    .attend = OnQueue<Attend>,
+    .attend_backward = OnQueue<AttendBackward>,
+    .dropout_factors = OnQueue<DropoutFactors>,
+    .leaky_slopes = OnQueue<LeakySlopes>};
+
+// This calls nothing of CUDA's, so loading the library needs no driver.
+[[maybe_unused]] const bool kIsRegistered = [] {
+  gpu_table<GpuRuntime> = &kRuntime;
+  gpu_table<GpuGraphs> = &kGraphs;
+  gpu_table<DeviceKernels> = &kKernels;
+  return true;
+}();
+
+}  // namespace
+}  // namespace edgefold::internal::cuda

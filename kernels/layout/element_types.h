@@ -1,0 +1,39 @@
+// From a run-time DType to a C++ type, and conversion of single elements.
+
+#ifndef EDGEFOLD_KERNELS_LAYOUT_ELEMENT_TYPES_H_
+#define EDGEFOLD_KERNELS_LAYOUT_ELEMENT_TYPES_H_
+
+#include <hwy/base.h>
+
+#include <cstdint>
+#include <type_traits>
+
+#include "kernels/dtype.h"
+
+namespace edgefold::internal {
+
+// The type in which arithmetic on T is done.
+template <class T>
+using Wide = std::conditional_t<std::is_same_v<T, double>, double, float>;
+
+template <class To, class From>
+HWY_INLINE To Convert(From value) {
+  if constexpr (std::is_same_v<To, From>) {
+    return value;
+  } else {
+    return hwy::ConvertScalarTo<To>(hwy::ConvertScalarTo<Wide<From>>(value));
+  }
+}
+
+// Calls visit.operator()<T>(). `dtype` must be a feature type.
+template <class Visitor>
+decltype(auto) VisitFeatureType(DType dtype, const Visitor& visit) {
+  if (dtype == kFloat32) return visit.template operator()<float>();
+  if (dtype == kFloat64) return visit.template operator()<double>();
+  if (dtype == kFloat16) return visit.template operator()<hwy::float16_t>();
+  return visit.template operator()<hwy::bfloat16_t>();
+}
+
+}  // namespace edgefold::internal
+
+#endif  // EDGEFOLD_KERNELS_LAYOUT_ELEMENT_TYPES_H_

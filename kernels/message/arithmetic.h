@@ -1,0 +1,50 @@
+// What the ops and reducers do to single numbers, on every device. The CPU's
+// SIMD loops do the same to vectors.
+
+#ifndef EDGEFOLD_KERNELS_MESSAGE_ARITHMETIC_H_
+#define EDGEFOLD_KERNELS_MESSAGE_ARITHMETIC_H_
+
+#include <cmath>
+
+#include "kernels/ops.h"
+
+#ifdef __CUDACC__
+#define EDGEFOLD_ANYWHERE __host__ __device__ __forceinline__
+#else
+#define EDGEFOLD_ANYWHERE inline
+#endif
+
+namespace edgefold::internal {
+
+// Not for Op::kDot, which is a kMul and a sum.
+template <class T>
+EDGEFOLD_ANYWHERE T ApplyOp(Op op, T a, T b) {
+  if (op == Op::kMul) return a * b;
+  if (op == Op::kDiv) return a / b;
+  return op == Op::kAdd ? a + b : a - b;
+}
+
+// a * b, but a zero absorbs an infinity, which may be a product that has
+// overflowed.
+template <class T>
+EDGEFOLD_ANYWHERE T AbsorbingProduct(T a, T b) {
+  const T product = a * b;
+  return !std::isnan(product) || std::isnan(a) || std::isnan(b) ? product : 0;
+}
+
+// Whether a message takes the place of an earlier one, in a max or else a min.
+// The first of equals wins, and so does the first NaN.
+template <class T>
+EDGEFOLD_ANYWHERE bool Displaces(bool is_max, T message, T best) {
+  const bool holds = is_max ? best >= message : best <= message;
+  return !holds && !std::isnan(best);
+}
+
+template <class T>
+EDGEFOLD_ANYWHERE T LeakySlope(T x, T negative_slope) {
+  return x > 0 ? 1 : negative_slope;
+}
+
+}  // namespace edgefold::internal
+
+#endif  // EDGEFOLD_KERNELS_MESSAGE_ARITHMETIC_H_

@@ -1,0 +1,52 @@
+#ifndef EDGEFOLD_KERNELS_MESSAGE_ARRAY_SPEC_H_
+#define EDGEFOLD_KERNELS_MESSAGE_ARRAY_SPEC_H_
+
+#include <cstdint>
+#include <span>
+#include <string>
+
+#include "kernels/dtype.h"
+#include "kernels/graph.h"
+#include "kernels/ops.h"
+#include "kernels/tensor.h"
+#include "kernels/topology/csr.h"
+
+namespace edgefold::internal {
+
+// What an array holds. Only features have derivatives.
+enum class ArrayKind : uint8_t {
+  kFeatures,
+  kWinners,  // Which edge gave each element of a max or min; see formula.h.
+  kSeed,     // For dropout. It may stay on the host when the graph is on a GPU.
+};
+
+// An array's shape and type. Axis 0 is named and not sized, so one spec serves
+// every graph, and a compiler's symbolic sizes.
+struct ArraySpec {
+  std::string name;  // For error messages.
+  Axis axis;
+  Shape features;
+  DType dtype;
+  ArrayKind kind = ArrayKind::kFeatures;
+};
+
+// Tells apart any two specs that differ in more than their names.
+std::string Signature(const ArraySpec& spec);
+
+// The spec of a caller's features, which need a feature type and an axis 0.
+ArraySpec DescribeFeatures(std::string name, Target target,
+                           std::span<const int64_t> shape, DType dtype);
+
+Shape FullShape(const Graph& graph, const ArraySpec& spec);
+
+void CheckRows(const Graph& graph, const ArraySpec& spec, int64_t rows);
+
+// Throws unless each view fits its spec and the outputs can be overwritten.
+void CheckArguments(const Graph& graph, std::span<const ArraySpec> input_specs,
+                    std::span<const TensorView> inputs,
+                    std::span<const ArraySpec> output_specs,
+                    std::span<const TensorView> outputs);
+
+}  // namespace edgefold::internal
+
+#endif  // EDGEFOLD_KERNELS_MESSAGE_ARRAY_SPEC_H_

@@ -1,0 +1,126 @@
+#include "kernels/mpi/local_part.h"
+
+#include <algorithm>
+#include <numeric>
+#include <utility>
+
+#include "kernels/errors.h"
+#include "kernels/mpi/rows.h"
+#include "kernels/mpi/transfers.h"
+
+namespace edgefold::internal {
+namespace {
+
+Array Freeze(std::vector<int64_t> ids) {
+  const auto kept = std::make_shared<std::vector<int64_t>>(std::move(ids));
+  return {TensorView(*kept), kept};
+}
+
+// The sources that other ranks own, in ascending order.
+ByRank FindHalo(const OwnEdges& edges, int64_t first, int64_t end) {
+  ByRank halo;
+  for (const int64_t node : edges.src) {
+    if (node < first || node >= end) halo.values.push_back(node);
+  }
+  halo.values = Distinct(std::move(halo.values));
+  for (const int64_t bound : edges.bounds) {
+    halo.offsets.push_back(std::ranges::lower_bound(halo.values, bound) -
+                           halo.values.begin());
+  }
+  return halo;
+}
+
+// Summing the cut edges apart costs a pass over the rows that they end at, and
+// saves a copy of all rows. The ids are local.
+bool OverlapPays(const Collective& collective, const OwnEdges& edges,
+                 int64_t num_own) {
+  std::vector<bool> is_boundary(num_own);
+  for (size_t i = 0; i < edges.src.size(); ++i) {
+    if (edges.src[i] >= num_own) is_boundary[edges.dst[i]] = true;
+  }
+  const std::vector<int64_t> counts = collective.AllGather<int64_t>(
+      std::count(is_boundary.begin(), is_boundary.end(), true));
+  return 2 * std::reduce(counts.begin(), counts.end()) <= edges.bounds.back();
+}
+
+}  // namespace
+
+ByRank AllToAll(const Collective& collective, const ByRank& outgoing) {
+  constexpr int64_t kBytes = sizeof(int64_t);
+  const int ranks = collective.size();
+  std::vector<int64_t> counts(ranks);
+  for (int peer = 0; peer < ranks; ++peer) counts[peer] = outgoing.Count(peer);
+  ByRank incoming{std::vector<int64_t>(ranks + 1), {}};
+  Transfers transfers(collective.channel());
+  transfers.AllToAll(counts.data(), &incoming.offsets[1], kBytes);
+  transfers.Wait();
+  std::partial_sum(incoming.offsets.begin(), incoming.offsets.end(),
+                   incoming.offsets.begin());
+  incoming.values.resize(incoming.offsets.back());
+  for (int peer = 0; peer < ranks; ++peer) {
+    const int64_t* from = outgoing.values.data() + outgoing.offsets[peer];
+    int64_t* to = incoming.values.data() + incoming.offsets[peer];
+    if (peer == collective.rank()) {
+      std::copy_n(from, counts[peer], to);
+    } else {
+      transfers.Receive(peer, to, incoming.Count(peer) * kBytes);
+      transfers.Send(peer, from, counts[peer] * kBytes);
+    }
+  }
+  transfers.Wait();
+  return incoming;
+}
+
+LocalPart BuildLocalPart(const mpi::Communicator& comm,
+                         const Collective& collective, OwnEdges edges,
+                         const Context& context) {
+  const int64_t first = edges.bounds[collective.rank()];
+  const int64_t end = edges.bounds[collective.rank() + 1];
+  const int64_t num_own = end - first;
+  ByRank halo = FindHalo(edges, first, end);
+  ByRank wanted = AllToAll(collective, halo);
+  for (int64_t& node : wanted.values) node -= first;
+
+  std::vector<int64_t> degrees(num_own + halo.values.size());
+  for (int64_t& node : edges.dst) node -= first;
+  for (int64_t& node : edges.src) {
+    node = node >= first && node < end
+               ? node - first
+               : num_own + (std::ranges::lower_bound(halo.values, node) -
+                            halo.values.begin());
+    ++degrees[node];
+  }
+  const ByRank elsewhere = AllToAll(
+      collective, {halo.offsets, {degrees.begin() + num_own, degrees.end()}});
+  degrees.resize(num_own);
+  for (size_t i = 0; i < wanted.values.size(); ++i) {
+    degrees[wanted.values[i]] += elsewhere.values[i];
+  }
+
+  std::vector<int64_t> sources(num_own);
+  std::iota(sources.begin(), sources.end(), first);
+  sources.insert(sources.end(), halo.values.begin(), halo.values.end());
+  if (!edges.original_ids.empty()) {
+    for (int64_t& node : sources) node = edges.original_ids[node];
+  }
+  const Array source_ids = Freeze(std::move(sources));
+  LocalPart share{
+      Graph::FromEdges(edges.src, edges.dst, source_ids.size(), num_own,
+                       context),
+      Array(TensorView(source_ids.data<const int64_t>(), {num_own}),
+            std::make_shared<Array>(source_ids)),
+      Freeze(std::move(edges.edge_ids)),
+      source_ids,
+      Freeze(std::move(degrees)),
+      std::make_shared<Halo>(
+          comm, Concat("partition ", collective.channel().NextSerial()),
+          num_own, std::move(halo.offsets), std::move(wanted)),
+      nullptr};
+  if (OverlapPays(collective, edges, num_own)) {
+    share.overlapped_sum =
+        std::make_shared<OverlappedSum>(share.graph, share.halo);
+  }
+  return share;
+}
+
+}  // namespace edgefold::internal

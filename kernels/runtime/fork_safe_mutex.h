@@ -1,0 +1,24 @@
+#ifndef EDGEFOLD_KERNELS_RUNTIME_FORK_SAFE_MUTEX_H_
+#define EDGEFOLD_KERNELS_RUNTIME_FORK_SAFE_MUTEX_H_
+
+#include <pthread.h>
+
+#include <mutex>
+
+namespace edgefold::internal {
+
+// One mutex for each `Owner`, which a forked child never finds locked, since
+// fork waits for it. So hold it briefly, and take no other while it is held.
+template <class Owner>
+std::mutex& ForkSafeMutex() {
+  static auto* const mutex = [] {
+    const auto unlock = [] { ForkSafeMutex<Owner>().unlock(); };
+    pthread_atfork([] { ForkSafeMutex<Owner>().lock(); }, unlock, unlock);
+    return new std::mutex();  // Never destroyed: it is used until exit.
+  }();
+  return *mutex;
+}
+
+}  // namespace edgefold::internal
+
+#endif  // EDGEFOLD_KERNELS_RUNTIME_FORK_SAFE_MUTEX_H_

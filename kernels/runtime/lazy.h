@@ -1,0 +1,35 @@
+#ifndef EDGEFOLD_KERNELS_RUNTIME_LAZY_H_
+#define EDGEFOLD_KERNELS_RUNTIME_LAZY_H_
+
+#include <atomic>
+#include <memory>
+
+namespace edgefold::internal {
+
+// A value that is built on first need. Threads that need it at once each build
+// it, and one copy is kept: with a lock, a forked child could wait for ever on
+// a thread that it does not have.
+template <class T>
+class Lazy {
+ public:
+  Lazy() = default;
+  Lazy(const Lazy&) = delete;
+  Lazy& operator=(const Lazy&) = delete;
+  ~Lazy() { delete value_.load(); }
+
+  template <class Build>
+  const T& Get(const Build& build) const {
+    const T* known = value_.load(std::memory_order_acquire);
+    if (known != nullptr) return *known;
+    std::unique_ptr<const T> built(new T(build()));  // T need not be movable.
+    if (!value_.compare_exchange_strong(known, built.get())) return *known;
+    return *built.release();
+  }
+
+ private:
+  mutable std::atomic<const T*> value_ = nullptr;
+};
+
+}  // namespace edgefold::internal
+
+#endif  // EDGEFOLD_KERNELS_RUNTIME_LAZY_H_

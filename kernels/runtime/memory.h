@@ -1,0 +1,37 @@
+#ifndef EDGEFOLD_KERNELS_RUNTIME_MEMORY_H_
+#define EDGEFOLD_KERNELS_RUNTIME_MEMORY_H_
+
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+
+namespace edgefold::internal {
+
+inline constexpr int64_t kCacheLine = 64;
+
+struct Deallocate {
+  size_t capacity = 0;
+  void operator()(void* block) const noexcept;
+};
+
+template <class T>
+using Buffer = std::unique_ptr<T[], Deallocate>;
+
+// Uninitialised memory, aligned to a cache line and never null. Throws
+// std::bad_alloc.
+Buffer<std::byte> AllocateBytes(int64_t count, int64_t element_size);
+
+// For memory from elsewhere that is about to be filled: its whole huge pages
+// then take one fault each.
+void AdviseHugePages(std::byte* memory, int64_t bytes);
+
+template <class T>
+Buffer<T> Allocate(int64_t count) {
+  Buffer<std::byte> bytes = AllocateBytes(count, sizeof(T));
+  const Deallocate deallocate = bytes.get_deleter();
+  return Buffer<T>(reinterpret_cast<T*>(bytes.release()), deallocate);
+}
+
+}  // namespace edgefold::internal
+
+#endif  // EDGEFOLD_KERNELS_RUNTIME_MEMORY_H_

@@ -1,0 +1,207 @@
+#include "kernels/runtime/threads.h"
+
+#include <dlfcn.h>
+#include <pthread.h>
+
+#include <Eigen/ThreadPool>
+#include <algorithm>
+#include <atomic>
+#include <cstdio>
+#include <cstdlib>
+#include <cstring>
+#include <exception>
+#include <future>
+#include <memory>
+#include <mutex>
+#include <new>
+#include <semaphore>
+#include <utility>
+
+#include "kernels/runtime/cpu_quota.h"
+
+namespace edgefold::internal {
+namespace {
+
+using Worker = std::function<void(int)>;
+
+// Looked up and not linked: some PyTorch wheels rename their libgomp, so
+// linking one would load a second. LLVM's and Intel's runtimes have these too.
+struct OpenMp {
+  void (*parallel)(void (*body)(void*), void* data, unsigned threads,
+                   unsigned flags);
+  int (*max_threads)();
+  int (*thread_number)();
+};
+
+// glibc allocates a loaded library's thread-local data at its first use, such
+// as a thread's first throw, and ends the process if it cannot.
+bool ReserveThreadLocals() {
+  constexpr size_t kAmple = size_t{64} << 10;
+  void* volatile room = std::malloc(kAmple);
+  if (room == nullptr) return false;
+  std::free(room);
+  [[maybe_unused]] thread_local volatile int ours;
+  ours = std::uncaught_exceptions();
+  return true;
+}
+
+// If a thread cannot start, Eigen's pool joins the earlier ones, which are by
+// then waiting for work. So none begins until all exist.
+class AllOrNoThreads : public Eigen::StlThreadEnvironment {
+ public:
+  explicit AllOrNoThreads(int count) : missing_(count) {}
+
+  // NOLINTNEXTLINE(bugprone-derived-method-shadowing-base-method)
+  EnvThread* CreateThread(std::function<void()> work) {
+    std::unique_ptr<EnvThread> thread;  // It joins, so it outlives the verdict.
+    try {
+      thread =
+          std::make_unique<EnvThread>([start = start_, work = std::move(work)] {
+            start->has_room = ReserveThreadLocals();
+            start->reported.release();
+            if (start->all.get()) work();
+          });
+      start_->reported.acquire();
+      if (!start_->has_room) throw std::bad_alloc();
+      if (--missing_ == 0) start_->verdict.set_value(true);
+      return thread.release();
+    } catch (...) {
+      start_->verdict.set_value(false);
+      throw;
+    }
+  }
+
+ private:
+  struct Start {
+    std::atomic<bool> has_room = false;  // Of the newest thread.
+    std::binary_semaphore reported{0};
+    std::promise<bool> verdict;
+    std::shared_future<bool> all = verdict.get_future();
+  };
+
+  int missing_;
+  // Shared, since the pool copies this.
+  std::shared_ptr<Start> start_ = std::make_shared<Start>();
+};
+
+using ThreadPool = Eigen::ThreadPoolTempl<AllOrNoThreads>;
+
+struct Pool {
+  std::mutex mutex;
+  std::shared_ptr<ThreadPool> threads;
+};
+
+std::atomic<const OpenMp*> host_openmp = nullptr;
+
+// Never destroyed, as a kernel may be running at exit.
+Pool* pool = new Pool();
+
+// Whether the process was forked, with no exec, before this library was loaded.
+bool LoadedInForkedChild() {
+  constexpr unsigned long kForkedWithoutExec = 0x40;  // NOLINT(*-runtime-int)
+  char stat[256] = {};
+  FILE* file = std::fopen("/proc/self/stat", "re");
+  if (file == nullptr) return false;
+  const size_t length = std::fread(stat, 1, sizeof(stat) - 1, file);
+  std::fclose(file);
+  // The flags are the seventh field after the parenthesised name.
+  const char* field = length > 0 ? std::strrchr(stat, ')') : nullptr;
+  for (int i = 0; i < 7 && field != nullptr; ++i) {
+    field = std::strchr(field + 1, ' ');
+  }
+  return field != nullptr &&
+         (std::strtoul(field, nullptr, 10) & kForkedWithoutExec) != 0;
+}
+
+// A child has none of its parent's threads: GNU OpenMP would wait for them for
+// ever, and so would the old pool's destructor.
+bool forked = LoadedInForkedChild();
+[[maybe_unused]] const int kForkHook = pthread_atfork(nullptr, nullptr, [] {
+  forked = true;
+  pool = new Pool();
+});
+
+int CountCpus() {
+  if (const char* setting = std::getenv("OMP_NUM_THREADS")) {
+    const int64_t count = std::strtol(setting, nullptr, 10);
+    if (count >= 1 && count <= kMostThreads) return static_cast<int>(count);
+  }
+  return CpuQuota();
+}
+
+// As in the host's own calls, OpenMP aborts if it cannot start a thread.
+void LaunchOnOpenMp(const OpenMp& openmp, int count, const Worker& worker) {
+  auto body = [&] {
+    const int number = openmp.thread_number();
+    if (number < count) worker(number);
+  };
+  // A team smaller than the host's makes GNU OpenMP end the spare threads.
+  openmp.parallel([](void* data) { (*static_cast<decltype(body)*>(data))(); },
+                  &body, std::max(count, openmp.max_threads()), 0);
+}
+
+// If the system has no room for `count` threads, it has fewer or is null.
+std::shared_ptr<ThreadPool> PoolOf(int count) {
+  const std::scoped_lock lock(pool->mutex);
+  if (pool->threads && pool->threads->NumThreads() >= count)
+    return pool->threads;
+  try {
+    pool->threads = std::make_shared<ThreadPool>(count, AllOrNoThreads(count));
+  } catch (const std::exception&) {  // NOLINT(bugprone-empty-catch)
+  }
+  return pool->threads;
+}
+
+void LaunchOnPool(int count, const Worker& worker) {
+  const std::shared_ptr<ThreadPool> threads = PoolOf(count - 1);
+  count = threads ? std::min(count, threads->NumThreads() + 1) : 1;
+  Eigen::Barrier finished(count - 1);
+  const auto help = [&](int number) {
+    worker(number);
+    finished.Notify();
+  };
+  for (int number = 1; number < count; ++number) {
+    threads->Schedule([&help, number] { help(number); });
+  }
+  worker(0);
+  finished.Wait();
+}
+
+template <class Function>
+bool Find(void* library, const char* name, Function& function) {
+  function = reinterpret_cast<Function>(dlsym(library, name));
+  return function != nullptr;
+}
+
+}  // namespace
+
+bool ShareOpenMpWith(const std::string& path) {
+  // Left open, so that the runtime stays loaded.
+  void* library = dlopen(path.c_str(), RTLD_LAZY | RTLD_NOLOAD);
+  OpenMp openmp{};
+  if (library == nullptr || !Find(library, "GOMP_parallel", openmp.parallel) ||
+      !Find(library, "omp_get_max_threads", openmp.max_threads) ||
+      !Find(library, "omp_get_thread_num", openmp.thread_number)) {
+    return false;
+  }
+  host_openmp = new OpenMp(openmp);
+  return true;
+}
+
+int DefaultThreadCount() {
+  static const int cpus = CountCpus();
+  const OpenMp* openmp = host_openmp;
+  return std::clamp(openmp != nullptr ? openmp->max_threads() : cpus, 1,
+                    kMostThreads);
+}
+
+void LaunchWorkers(int count, const Worker& worker) {
+  const OpenMp* openmp = host_openmp;
+  if (openmp != nullptr && !forked) {
+    LaunchOnOpenMp(*openmp, count, worker);
+  } else {
+    LaunchOnPool(count, worker);
+  }
+}
+
+}  // namespace edgefold::internal

@@ -1,0 +1,87 @@
+#ifndef EDGEFOLD_KERNELS_TOPOLOGY_CSR_H_
+#define EDGEFOLD_KERNELS_TOPOLOGY_CSR_H_
+
+#include <atomic>
+#include <cstdint>
+#include <span>
+#include <vector>
+
+#include "kernels/context.h"
+#include "kernels/runtime/lazy.h"
+#include "kernels/runtime/memory.h"
+#include "kernels/topology/axis.h"
+#include "kernels/topology/graph_image.h"
+#include "kernels/topology/indices.h"
+#include "kernels/topology/panels.h"
+
+namespace edgefold::internal {
+
+// Longer rows are reduced in segments of this many edges, so that threads can
+// share a hub. It depends on nothing, so the order of summation is fixed.
+inline constexpr int64_t kSegmentEdges = 2048;
+
+// A graph's edges, grouped into rows by their id on one axis. An edge's place
+// in that order is its position.
+class Csr {
+ public:
+  // Fills in `image`. Rows are destinations, each ordered by source and then
+  // edge id. The ids come in edge order; `label` is the identity if there are
+  // none. An edge whose destination is -1 keeps its id, but is in no row.
+  Csr(const Context& context, GraphImage& image, IndexView src, IndexView dst,
+      IndexView label);
+
+  // Reads an image that has been filled in. Either way it must outlive the Csr.
+  explicit Csr(const GraphImage& image);
+
+  // The edges of `base`, which is by destination, grouped by `axis`. Each row
+  // is in the order of `base`.
+  Csr(const Context& context, const Csr& base, Axis axis);
+
+  Axis axis() const { return axis_; }
+  int64_t num_rows() const { return counts_[axis_]; }
+  // Those in rows, which only maps make fewer than the count of edges.
+  int64_t num_edges() const { return offsets_[num_rows()]; }
+  const PerAxis<int64_t>& counts() const { return counts_; }
+
+  // Row r has the positions [offsets()[r], offsets()[r + 1]).
+  const int64_t* offsets() const { return offsets_; }
+  int64_t Degree(int64_t row) const {
+    return offsets_[row + 1] - offsets_[row];
+  }
+
+  // The rows of more than kSegmentEdges edges, in ascending order.
+  std::span<const int64_t> hubs() const { return hubs_; }
+
+  // The id on `axis` of the edge at each position.
+  IndexView Ids(const Context& context, Axis axis) const;
+
+  // For a kernel that gathers rows of this size by `ids`. Null if it should not
+  // use them. They are built for the second such call, as a graph that is used
+  // once would not repay them.
+  const Panels* PanelsFor(const Context& context, IndexView ids,
+                          int64_t row_bytes) const;
+
+ private:
+  IndexArray ExpandRows(const Context& context) const;
+  void FindHubs();
+  void SortRowsBySource(const Context& context, IndexArray& edges);
+
+  Axis axis_;
+  PerAxis<int64_t> counts_;
+  Buffer<int64_t> owned_offsets_;
+  int64_t* offsets_;
+  std::vector<int64_t> hubs_;
+  PerAxis<IndexArray> ids_;  // All but `axis_`.
+  Lazy<IndexArray> row_ids_;
+  Lazy<Panels> panels_;
+  mutable std::atomic<bool> wants_panels_ = false;
+};
+
+// The first row of part `part`, when the rows are cut into `parts` runs of
+// about equal cost. An edge costs 1 and a row `row_cost`.
+int64_t FirstRowOfPart(const Csr& csr, int64_t part, int64_t parts,
+                       int64_t row_cost = 1);
+
+}  // namespace edgefold::internal
+
+#endif  // EDGEFOLD_KERNELS_TOPOLOGY_CSR_H_

@@ -1,0 +1,70 @@
+#include "kernels/topology/derived_graphs.h"
+
+#include <limits>
+
+#include "kernels/errors.h"
+#include "kernels/topology/axis.h"
+#include "kernels/topology/indices.h"
+#include "kernels/topology/topology.h"
+
+namespace edgefold::internal {
+namespace {
+
+IndexArray ImportLengths(const Context& context, const TensorView& seglen,
+                         int64_t rows) {
+  using Limits = std::numeric_limits<int64_t>;
+  IndexArray lengths =
+      ImportIds(context, seglen, "seglen",
+                {Limits::min(), Limits::max(), "the largest int64"});
+  int64_t total = 0;
+  bool overflowed = false;
+  for (int64_t i = 0; i < seglen.size(); ++i) {
+    if (lengths[i] < 0) {
+      Fail("seglen must not be negative, but seglen[", i, "] is ", lengths[i]);
+    }
+    overflowed |= lengths[i] > Limits::max() - total;
+    total = overflowed ? Limits::max() : total + lengths[i];
+  }
+  if (total != rows) {
+    Fail("seglen must add up to ", rows,
+         ", the number of rows of value, but adds up to ",
+         overflowed ? "more than " : "", total);
+  }
+  return lengths;
+}
+
+}  // namespace
+
+Graph SegmentGraph(const Context& context, const TensorView& seglen,
+                   int64_t rows, Device device) {
+  const IndexArray lengths = ImportLengths(context, seglen, rows);
+  const int64_t segments = seglen.size();
+  const IndexArray src =
+      Tabulate(context, rows, 1, [](int64_t /*row*/) { return 0; });
+  IndexArray dst(rows, segments);
+  int64_t row = 0;
+  for (int64_t segment = 0; segment < segments; ++segment) {
+    for (int64_t i = 0; i < lengths[segment]; ++i) dst.Set(row++, segment);
+  }
+  return Graph(Topology(context, {{1, segments, rows, 0}}, src.view(),
+                        dst.view(), {}, device));
+}
+
+Graph EdgeSubgraph(const Context& context, const Graph& graph,
+                   const TensorView& eids) {
+  const Topology& whole = graph.topology();
+  const IndexArray edges = ImportIds(
+      context, eids, "eids", {0, graph.num_edges(), "the number of edges"});
+  const auto ends = [&](Axis axis) {
+    const IndexArray ids = whole.IdsByEdge(context, axis);
+    return Tabulate(context, eids.size(), whole.Count(axis),
+                    [&](int64_t i) { return ids[edges[i]]; });
+  };
+  const IndexArray src = ends(Axis::kSrc);
+  const IndexArray dst = ends(Axis::kDst);
+  return Graph(Topology(context,
+                        {{graph.num_src(), graph.num_dst(), eids.size(), 0}},
+                        src.view(), dst.view(), {}, graph.device()));
+}
+
+}  // namespace edgefold::internal

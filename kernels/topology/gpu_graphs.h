@@ -1,0 +1,32 @@
+#ifndef EDGEFOLD_KERNELS_TOPOLOGY_GPU_GRAPHS_H_
+#define EDGEFOLD_KERNELS_TOPOLOGY_GPU_GRAPHS_H_
+
+#include <cstdint>
+#include <optional>
+
+#include "kernels/runtime/gpu_runtime.h"
+#include "kernels/topology/topology.h"
+
+namespace edgefold::internal {
+
+// Builds graphs on a GPU, and reads them there. Get it as Gpu<GpuGraphs>().
+struct GpuGraphs {
+  // The ids as int32, unless one is negative or not below `bound`. It waits.
+  std::optional<Array> (*import_ids)(const Context&, const TensorView& ids,
+                                     int64_t bound);
+  // values[indices], for contiguous int32 arrays.
+  Array (*gather)(const Context&, const TensorView& values,
+                  const TensorView& indices);
+  // Builds every CSR from int32 ids in edge order. It waits.
+  GpuImage (*build_image)(const Context&, const PerAxis<int64_t>& counts,
+                          const PerAxis<std::optional<Array>>& ids);
+  // These two fill a contiguous int32 or int64 array.
+  void (*write_ids_by_edge)(const Context&, const Topology&, Axis,
+                            const TensorView& out);
+  void (*write_degrees)(const Context&, const Topology&, Axis,
+                        const TensorView& out);
+};
+
+}  // namespace edgefold::internal
+
+#endif  // EDGEFOLD_KERNELS_TOPOLOGY_GPU_GRAPHS_H_

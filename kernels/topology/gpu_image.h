@@ -1,0 +1,80 @@
+#ifndef EDGEFOLD_KERNELS_TOPOLOGY_GPU_IMAGE_H_
+#define EDGEFOLD_KERNELS_TOPOLOGY_GPU_IMAGE_H_
+
+#include <cstdint>
+#include <memory>
+#include <optional>
+
+#include "kernels/array.h"
+#include "kernels/topology/axis.h"
+
+namespace edgefold::internal {
+
+// Ids and positions are int32 on a GPU, with room for a loop to overshoot.
+inline constexpr int64_t kMostOnGpu = 2'000'000'000;
+
+// A graph on a GPU: a CSR by destination, one by source and, if it has labels,
+// one by label, in one int32 array whose length depends only on the counts.
+// Kernels need nothing else. So a compiled program can pass it with no lookup,
+// which would have to wait for the GPU, and no call builds anything.
+//
+// A row is ordered by the other end and then by edge id. Edges that are in no
+// row come after the last one.
+class GpuImage {
+ public:
+  // What the host learnt while building it. Each only permits a shortcut.
+  struct Facts {
+    PerAxis<bool> has_hubs{{true, true, true, true}};
+    // Each edge's id is its position by destination, and no two are parallel.
+    bool is_canonical = false;
+  };
+
+  // Throws if the counts are too large.
+  static int64_t Length(const PerAxis<int64_t>& counts);
+
+  // Where the CSR by `rows` starts, in words; kNone gives the end. `Count` is
+  // an integer, or a compiler's symbol for one.
+  template <class Count>
+  static Count StartOfCsr(const PerAxis<Count>& counts, Axis rows) {
+    const int64_t axes_with_ids = HasIds(counts, Axis::kLabel) ? 4 : 3;
+    Count start = 0;
+    for (const Axis earlier : {Axis::kDst, Axis::kSrc, Axis::kLabel}) {
+      if (earlier == rows || !HasIds(counts, earlier)) break;
+      start = start + Padded(counts[earlier] + 1) +
+              Padded(counts[Axis::kEdge]) * axes_with_ids;
+    }
+    return start;
+  }
+
+  // Checks the type and the length of `words`.
+  GpuImage(Array words, const PerAxis<int64_t>& counts);
+
+  const Array& words() const { return words_; }
+  const PerAxis<int64_t>& counts() const { return counts_; }
+  const Facts& facts() const { return facts_; }
+  void set_facts(const Facts& facts) { facts_ = facts; }
+
+  // Of the CSR whose rows are on the axis `rows`. Only a graph that has labels
+  // has ids for them; otherwise they are null.
+  int32_t* Offsets(Axis rows) const;
+  int32_t* Ids(Axis rows, Axis axis) const;
+
+  // Descriptors and preprocessing, which only cuda/cusparse/route.cc reads.
+  std::shared_ptr<void>& cusparse_plans() const { return cusparse_plans_; }
+
+ private:
+  // Each array starts on a multiple of 16 bytes.
+  template <class Count>
+  static Count Padded(const Count& words) {
+    return (words + 3) / 4 * 4;
+  }
+
+  Array words_;
+  PerAxis<int64_t> counts_;
+  Facts facts_;
+  mutable std::shared_ptr<void> cusparse_plans_;
+};
+
+}  // namespace edgefold::internal
+
+#endif  // EDGEFOLD_KERNELS_TOPOLOGY_GPU_IMAGE_H_

@@ -1,0 +1,116 @@
+#include "kernels/topology/indices.h"
+
+#include <cstring>
+#include <limits>
+#include <type_traits>
+#include <utility>
+
+#include "kernels/errors.h"
+#include "kernels/topology/gpu_graphs.h"
+
+namespace edgefold::internal {
+namespace {
+
+template <class T>
+IndexArray Import(const Context& context, const TensorView& ids,
+                  std::string_view argument, IdRange range) {
+  const auto read = [data = ids.data(),
+                     step = ids.strides()[0] * int64_t{sizeof(T)}](int64_t i) {
+    T id;
+    std::memcpy(&id, data + i * step, sizeof(T));
+    return id;
+  };
+  // The lowest bad position, so that the message is the same on every run.
+  std::atomic<int64_t> first_bad = ids.size();
+  IndexArray copy = Tabulate(
+      context, ids.size(), range.bound, [read, range, &first_bad](int64_t i) {
+        const T id = read(i);
+        if (std::cmp_less(id, range.lowest) ||
+            std::cmp_greater_equal(id, range.bound)) [[unlikely]] {
+          int64_t seen = first_bad;
+          while (i < seen && !first_bad.compare_exchange_weak(seen, i)) {
+          }
+        }
+        return static_cast<int64_t>(id);
+      });
+  if (const int64_t i = first_bad; i < ids.size()) {
+    Fail(argument, "[", i, "] must be at least ", range.lowest, " and below ",
+         range.bound, ", ", range.bound_name, ", but is ", read(i));
+  }
+  return copy;
+}
+
+template <class Signed>
+auto ImporterFor(DType dtype) {
+  return dtype.code == kDLInt ? Import<Signed>
+                              : Import<std::make_unsigned_t<Signed>>;
+}
+
+}  // namespace
+
+IndexArray::IndexArray(int64_t size, int64_t bound) {
+  Buffer<std::byte> memory =
+      AllocateBytes(size + kIdsOfPadding, NeedsWideIds(bound) ? 8 : 4);
+  *this = Borrow(memory.get(), bound);
+  owned_ = std::move(memory);
+  for (int64_t i = 0; i < kIdsOfPadding; ++i) Set(size + i, 0);
+}
+
+IndexArray IndexArray::Borrow(void* memory, int64_t bound) {
+  IndexArray ids;
+  if (NeedsWideIds(bound)) {
+    ids.wide_ = static_cast<int64_t*>(memory);
+  } else {
+    ids.narrow_ = static_cast<int32_t*>(memory);
+  }
+  return ids;
+}
+
+int64_t CountIds(const TensorView& ids, std::string_view argument) {
+  const int64_t size = ids.dtype().size();
+  if (!ids.dtype().is_integer() ||
+      (size != 1 && size != 2 && size != 4 && size != 8)) {
+    Fail<TypeError>(argument, " must hold integers, but is ",
+                    ids.dtype().name(), "; convert it to int64 first");
+  }
+  if (ids.ndim() != 1) {
+    Fail(argument, " must be 1-D, but has shape ", ShapeString(ids.shape()));
+  }
+  return ids.size();
+}
+
+IndexArray ImportIds(const Context& context, const TensorView& ids,
+                     std::string_view argument, IdRange range) {
+  CountIds(ids, argument);
+  if (!DeviceOf(ids, argument).is_cpu()) {
+    return ImportIds(context, CopyToHost(ids, context), argument, range);
+  }
+  const DType dtype = ids.dtype();
+  const auto import_ids = dtype.bits == 64   ? ImporterFor<int64_t>(dtype)
+                          : dtype.bits == 32 ? ImporterFor<int32_t>(dtype)
+                          : dtype.bits == 16 ? ImporterFor<int16_t>(dtype)
+                                             : ImporterFor<int8_t>(dtype);
+  return import_ids(context, ids, argument, range);
+}
+
+Array ImportIdsOnGpu(const Context& context, const TensorView& ids,
+                     std::string_view argument, IdRange range) {
+  if (auto copy = Gpu<GpuGraphs>().import_ids(context, ids, range.bound))
+    return *copy;
+  ImportIds(context, ids, argument, range);  // Names the first bad one.
+  Fail(argument, " must not change while it is being read");
+}
+
+Array UploadIds(const Context& context, IndexView ids, int64_t size,
+                Device device) {
+  if (ids.narrow != nullptr) {
+    return CopyTo(TensorView(ids.narrow, {size}), device, context);
+  }
+  const Array narrow = Array::Empty({size}, kInt32);
+  for (int64_t i = 0; i < size; ++i) {
+    narrow.data<int32_t>()[i] = static_cast<int32_t>(ids[i]);
+  }
+  return CopyTo(narrow, device, context);
+}
+
+}  // namespace edgefold::internal

@@ -1,0 +1,159 @@
+#include "kernels/topology/topology.h"
+
+#include <array>
+#include <utility>
+#include <variant>
+
+#include "kernels/errors.h"
+#include "kernels/runtime/lazy.h"
+#include "kernels/topology/gpu_graphs.h"
+#include "kernels/topology/relabel.h"
+
+namespace edgefold::internal {
+
+namespace {
+
+struct OnCpu {
+  OnCpu(const Context& context, const PerAxis<int64_t>& counts, IndexView src,
+        IndexView dst, IndexView label)
+      : image(counts), by_dst(context, image, src, dst, label) {}
+  explicit OnCpu(GraphImage filled) : image(std::move(filled)), by_dst(image) {}
+
+  GraphImage image;
+  Csr by_dst;
+  PerAxis<Lazy<Csr>> regrouped;
+};
+
+GpuImage BuildOnGpu(const Context& context, const PerAxis<int64_t>& counts,
+                    const PerAxis<IndexView>& ids, Device device) {
+  GpuImage::Length(counts);  // Before ids are narrowed.
+  PerAxis<std::optional<Array>> uploaded;
+  for (const Axis axis : {Axis::kSrc, Axis::kDst, Axis::kLabel}) {
+    if (!HasIds(counts, axis)) continue;
+    uploaded[axis] = UploadIds(context, ids[axis], counts[Axis::kEdge], device);
+  }
+  return Gpu<GpuGraphs>().build_image(context, counts, uploaded);
+}
+
+}  // namespace
+
+struct Topology::Shared {
+  template <class... Arguments>
+  explicit Shared(Arguments&&... arguments)
+      : stored(std::forward<Arguments>(arguments)...) {}
+
+  const OnCpu& cpu() const { return std::get<OnCpu>(stored); }
+  const GpuImage* gpu() const { return std::get_if<GpuImage>(&stored); }
+
+  std::variant<OnCpu, GpuImage> stored;
+  mutable std::array<RelabelCache, 2> relabelled;  // Unreversed, and reversed.
+};
+
+Topology::Topology(std::shared_ptr<const Shared> shared)
+    : shared_(std::move(shared)), device_(DeviceOf(words())) {}
+
+Topology::Topology(const Context& context, const PerAxis<int64_t>& counts,
+                   IndexView src, IndexView dst, IndexView label, Device device)
+    : Topology(device.is_cpu()
+                   ? std::make_shared<Shared>(std::in_place_type<OnCpu>,
+                                              context, counts, src, dst, label)
+                   : std::make_shared<Shared>(BuildOnGpu(
+                         context, counts, {{src, dst, {}, label}}, device))) {}
+
+Topology::Topology(GraphImage image)
+    : Topology(std::make_shared<Shared>(std::in_place_type<OnCpu>,
+                                        std::move(image))) {}
+
+Topology::Topology(GpuImage image)
+    : Topology(std::make_shared<Shared>(std::move(image))) {}
+
+const Array& Topology::words() const {
+  const GpuImage* gpu = shared_->gpu();
+  return gpu != nullptr ? gpu->words() : shared_->cpu().image.words();
+}
+
+const PerAxis<int64_t>& Topology::stored_counts() const {
+  const GpuImage* gpu = shared_->gpu();
+  return gpu != nullptr ? gpu->counts() : shared_->cpu().by_dst.counts();
+}
+
+GraphKey Topology::key() const {
+  return device_.is_cpu() ? shared_->cpu().image.key() : KeyOfGpuImage(words());
+}
+
+const GpuImage& Topology::gpu_image() const {
+  return std::get<GpuImage>(shared_->stored);
+}
+
+std::optional<Topology> Topology::Lock(const Weak& weak) {
+  std::shared_ptr<const Shared> shared = weak.lock();
+  if (!shared) return std::nullopt;
+  return Topology(std::move(shared));
+}
+
+RelabelCache& Topology::relabel_cache() const {
+  return shared_->relabelled[reversed_ ? 1 : 0];
+}
+
+Topology Topology::Reversed() const {
+  Topology reversed = *this;
+  reversed.reversed_ = !reversed_;
+  return reversed;
+}
+
+Axis Topology::Stored(Axis axis) const {
+  if (reversed_ && axis == Axis::kSrc) return Axis::kDst;
+  if (reversed_ && axis == Axis::kDst) return Axis::kSrc;
+  return axis;
+}
+
+int64_t Topology::Count(Axis axis) const {
+  return stored_counts()[Stored(axis)];
+}
+
+const Csr& Topology::GroupedBy(const Context& context, Axis axis) const {
+  const Axis stored = Stored(axis);
+  const OnCpu& cpu = shared_->cpu();
+  if (stored == Axis::kDst || stored == Axis::kEdge) return cpu.by_dst;
+  return cpu.regrouped[stored].Get(
+      [&] { return Csr(context, cpu.by_dst, stored); });
+}
+
+Array Topology::IdsByEdgeOnGpu(const Context& context, Axis axis) const {
+  Array ids = Array::Empty({Count(Axis::kEdge)}, kInt32, device_, context);
+  Gpu<GpuGraphs>().write_ids_by_edge(context, *this, axis, ids);
+  return ids;
+}
+
+IndexArray Topology::IdsByEdge(const Context& context, Axis axis) const {
+  if (!device_.is_cpu()) {
+    return ImportIds(context, IdsByEdgeOnGpu(context, axis), "the graph's ids",
+                     {0, Count(axis), "their count"});
+  }
+  const Csr& csr = shared_->cpu().by_dst;
+  if (csr.num_edges() != Count(Axis::kEdge)) {
+    Fail("graph must have a destination for every edge");
+  }
+  const IndexView edges = Ids(context, csr, Axis::kEdge);
+  const IndexView ids = Ids(context, csr, axis);
+  IndexArray by_edge(csr.num_edges(), Count(axis));
+  context.ParallelRanges(csr.num_edges(), kIdsPerTask,
+                         [&](int64_t begin, int64_t end) {
+                           for (int64_t i = begin; i < end; ++i)
+                             by_edge.Set(edges[i], ids[i]);
+                         });
+  return by_edge;
+}
+
+GraphKey KeyOfGpuImage(const TensorView& words) {
+  return {reinterpret_cast<uintptr_t>(words.data()),
+          static_cast<uint64_t>(words.device().device_id)};
+}
+
+std::string_view PluralName(Axis axis) {
+  static constexpr PerAxis<std::string_view> kNames{
+      {"source nodes", "destination nodes", "edges", "edge labels"}};
+  return kNames[axis];
+}
+
+}  // namespace edgefold::internal
