@@ -9,11 +9,7 @@ package(default_visibility = [
 # The kernels, differentiable to any order with no framework.
 edgefold_cc_library(
     name = "eager",
-    srcs = [
-        "eager.cc",
-        "eager_backend.cc",
-        "eager_backend.h",
-    ],
+    srcs = ["eager_backend.h"] + glob(["eager*.cc"]),
     hdrs = ["eager.h"],
     visibility = ["//visibility:public"],
     deps = [

@@ -37,12 +37,12 @@ edgefold::Operand Plain(const Operand& operand) {
   return {operand.target, operand.data.value(), operand.map};
 }
 
-Variable Run(internal::FormulaOnGraph launch, const Context& context,
+Variable Run(internal::FormulaOnGraph plan, const Context& context,
              const Values& inputs) {
   const auto function =
-      std::make_shared<internal::ReduceFunction>(std::move(launch.formula));
+      std::make_shared<internal::ReduceFunction>(std::move(plan.formula));
   return std::any_cast<Variable>(
-      EagerBackend(launch.graph, context).Apply(function, inputs)[0]);
+      EagerBackend(plan.graph, context).Apply(function, inputs)[0]);
 }
 
 Variable ZerosLike(const Context& context, const Array& array) {
@@ -101,20 +101,20 @@ std::vector<Variable> Grad(const Variable& output, const Variable& cotangent,
            "is a constant");
     }
   }
-  // The latest pending node has received all of its cotangents.
+  // Nodes are visited newest first, so each has all its cotangents by then.
   std::map<uint64_t, std::pair<TapeNode::Ptr, Values>, std::greater<>> pending;
   const TapeNode::Ptr last = EagerBackend::OriginOf(output).node;
   const Context context = last ? last->context : Context();
-  const auto send = [&](const TapeNode::Result& to, const Value& share) {
-    if (!to.node || !share.has_value()) return;
+  const auto send = [&](const TapeNode::Result& to, const Value& gradient) {
+    if (!to.node || !gradient.has_value()) return;
     Value& total =
         pending
             .try_emplace(to.node->number, to.node, Values(to.node->num_results))
             .first->second.second[to.index];
     total = total.has_value()
                 ? EagerBackend::Sum(context, std::any_cast<Variable>(total),
-                                    std::any_cast<Variable>(share))
-                : share;
+                                    std::any_cast<Variable>(gradient))
+                : gradient;
   };
   uint64_t earliest = std::numeric_limits<uint64_t>::max();
   for (const Variable& input : inputs) {
@@ -130,9 +130,9 @@ std::vector<Variable> Grad(const Variable& output, const Variable& cotangent,
       if (origin.node == node) found[i] = totals[origin.index];
     }
     if (!node->pullback || node->number == earliest) continue;
-    const Values shares = node->pullback(node, totals);
-    for (size_t i = 0; i < shares.size(); ++i)
-      send(node->operands[i], shares[i]);
+    const Values gradients = node->pullback(node, totals);
+    for (size_t i = 0; i < gradients.size(); ++i)
+      send(node->operands[i], gradients[i]);
   }
   std::vector<Variable> gradients;
   gradients.reserve(inputs.size());

@@ -1,4 +1,9 @@
-// The kernels, differentiable to any order with no framework.
+// The kernels, differentiable to any order with no framework. On the edges
+// 1 -> 2, 0 -> 2 and 2 -> 0, with an Array `ones` that holds {1, 1, 1}:
+//
+//   Variable x = Variable::Parameter(ones);
+//   Variable y = CopyReduce(Reducer::kMean, graph, {Target::kSrc, x});
+//   Grad(y, Variable::Constant(ones), {x});  // One gradient: {0.5, 0.5, 1}.
 
 #ifndef EDGEFOLD_AUTOGRAD_EAGER_H_
 #define EDGEFOLD_AUTOGRAD_EAGER_H_
@@ -28,15 +33,15 @@ namespace eager {
 // and must not change while a derivative may still read it.
 class Variable {
  public:
-  // One that Grad can differentiate with respect to.
+  // Grad can differentiate with respect to a parameter, but not a constant.
   static Variable Parameter(Array value);
   static Variable Constant(Array value);
 
   const Array& value() const { return value_; }
-  // Whether it is a parameter, or was computed from one.
+  // Returns whether this is a parameter, or was computed from one.
   bool requires_grad() const { return node_ != nullptr; }
 
-  // Forward mode: whatever is computed from the result has a tangent too.
+  // Starts forward mode: whatever is computed from the result has a tangent.
   Variable WithTangent(const Variable& tangent) const;
   std::optional<Variable> tangent() const;
 

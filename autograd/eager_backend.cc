@@ -19,8 +19,8 @@ const Variable& AsVariable(const Value& value) {
   return std::any_cast<const Variable&>(value);
 }
 
-// A node owns those that it was computed from. They wait here for their turn,
-// since freeing a long tape by recursion would overflow the stack.
+// A node owns the nodes that it was computed from. They are queued here and
+// freed in a loop, since recursion down a long tape would overflow the stack.
 void Free(TapeNode* node) {
   thread_local TapeNode* waiting = nullptr;
   thread_local bool is_freeing = false;
@@ -88,13 +88,13 @@ Values EagerBackend::Apply(const FunctionPtr& function, const Values& inputs) {
     primals.emplace_back(MakeVariable(variable.value(), OriginOf(variable)));
     tangents.push_back(variable.tangent_ ? Value(*variable.tangent_) : Value());
   }
-  const bool pushes = std::ranges::any_of(tangents, &Value::has_value);
-  const bool pulls = std::ranges::count(wanted, true) > 0;
+  const bool has_tangent = std::ranges::any_of(tangents, &Value::has_value);
+  const bool needs_grad = std::ranges::count(wanted, true) > 0;
   const FunctionPtr run =
-      pushes || pulls ? function->WithResiduals() : function;
+      has_tangent || needs_grad ? function->WithResiduals() : function;
   const std::vector<Array> outputs = run->Forward(context_, graph_, views);
   const TapeNode::Ptr node =
-      pulls ? RecordCall(run, inputs, outputs, wanted) : nullptr;
+      needs_grad ? RecordCall(run, inputs, outputs, wanted) : nullptr;
   Values results;
   for (size_t i = 0; i < outputs.size(); ++i) {
     const bool is_result = i < run->num_results();
@@ -102,11 +102,11 @@ Values EagerBackend::Apply(const FunctionPtr& function, const Values& inputs) {
         MakeVariable(outputs[i], {is_result ? node : nullptr, i}));
     if (is_result) results.push_back(primals.back());
   }
-  if (!pushes) return results;
-  const Values pushed = run->Jvp(*this, primals, tangents);
+  if (!has_tangent) return results;
+  const Values derivatives = run->Jvp(*this, primals, tangents);
   for (size_t i = 0; i < results.size(); ++i) {
-    if (!pushed[i].has_value()) continue;
-    results[i] = AsVariable(results[i]).WithTangent(AsVariable(pushed[i]));
+    if (!derivatives[i].has_value()) continue;
+    results[i] = AsVariable(results[i]).WithTangent(AsVariable(derivatives[i]));
   }
   return results;
 }
@@ -121,10 +121,10 @@ Variable EagerBackend::Sum(const Context& context, const Variable& a,
                            const Values& cotangents) {
     return Values(2, cotangents[0]);
   };
-  const bool pulls = a.requires_grad() || b.requires_grad();
-  Variable sum =
-      MakeVariable(AddFeatures(context, a.value(), b.value()),
-                   {pulls ? Record(context, 1, {a, b}, pullback) : nullptr, 0});
+  const bool needs_grad = a.requires_grad() || b.requires_grad();
+  Variable sum = MakeVariable(
+      AddFeatures(context, a.value(), b.value()),
+      {needs_grad ? Record(context, 1, {a, b}, pullback) : nullptr, 0});
   if (a.tangent_ && b.tangent_) {
     return sum.WithTangent(Sum(context, *a.tangent_, *b.tangent_));
   }

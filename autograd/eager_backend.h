@@ -13,23 +13,23 @@
 
 namespace edgefold::internal {
 
-// A parameter, or a call that depends on one.
+// An entry of the autograd tape: a parameter, or a call that depends on one.
 struct TapeNode {
   using Ptr = std::shared_ptr<const TapeNode>;
   struct Result {
     Ptr node;  // Null for a constant.
     size_t index;
   };
-  // From the results' cotangents to the operands'. It is handed its own node,
-  // since holding that would be a cycle.
+  // Maps the results' cotangents to the operands'. It gets its own node as an
+  // argument, since capturing the node would make a reference cycle.
   using Pullback = std::function<Values(const Ptr& self, const Values&)>;
 
-  // Rises with time, so a node comes after all that it was computed from.
+  // Nodes are numbered as they are made, so operands have smaller numbers.
   uint64_t number;
   size_t num_results;
   std::vector<Result> operands;
   Pullback pullback;
-  Context context;  // What it ran on, and so what sums its cotangents.
+  Context context;  // The call ran on this, and so do sums of its cotangents.
   TapeNode* next_to_free = nullptr;
 };
 

@@ -6,7 +6,8 @@
 namespace edgefold::internal {
 namespace {
 
-// Computes nothing. A primal is its own index, and is noted when it is used.
+// A Backend that computes nothing, but notes which primals a rule reads. Each
+// primal is passed to the rule as its own index.
 class UsageProbe final : public Backend {
  public:
   explicit UsageProbe(size_t primals) : used_(primals) {}

@@ -1,6 +1,12 @@
-// The one adapter between the kernels and every framework. A Function knows its
-// kernel and its derivatives, a Backend knows its framework's arrays, and
-// neither knows any of the other's kind.
+// The adapter between the kernels and every framework. A Function knows its
+// kernel and its derivative rules, but no framework. A Backend knows its
+// framework's arrays, but no op. If f triples its input, then
+//
+//   backend.Apply(f, {x})                 // x = {1, 2} gives y = {3, 6}.
+//   f->Vjp(backend, {x, y}, {g}, {true})  // g = {1, 0} gives dx = {3, 0}.
+//
+// As in JAX, x and y are primals, a tangent is a derivative in forward mode,
+// and a cotangent, such as g, is a gradient in reverse mode.
 
 #ifndef EDGEFOLD_AUTOGRAD_FUNCTION_H_
 #define EDGEFOLD_AUTOGRAD_FUNCTION_H_
@@ -28,21 +34,21 @@ using FunctionPtr = std::shared_ptr<const Function>;
 using Value = std::any;
 using Values = std::vector<Value>;
 
-// A framework, and one graph. Its results must be differentiable in turn: that
-// is all that higher derivatives need.
+// Runs Functions on one graph, in one framework. Its results must themselves be
+// differentiable, which is all that higher derivatives need.
 class Backend {
  public:
   virtual ~Backend() = default;
 
-  // The function's results, without its residuals.
+  // Runs `function`, and returns its results without its residuals.
   virtual Values Apply(const FunctionPtr& function, const Values& inputs) = 0;
-  // Of two arrays of one shape and type.
+  // `a` and `b` must have the same shape and type.
   virtual Value Add(const Value& a, const Value& b) = 0;
 };
 
-// An op, for given feature shapes and types and for any graph. It is immutable.
-// Its first outputs are its results. Any others are residuals: they are kept
-// for its rules, and have no derivative.
+// An immutable op, for given feature shapes and types but for any graph. Its
+// first outputs are its results. Any others are residuals: arrays such as the
+// winners of a max, which only its rules read and which have no derivative.
 class Function : public std::enable_shared_from_this<Function> {
  public:
   virtual ~Function() = default;
@@ -52,12 +58,12 @@ class Function : public std::enable_shared_from_this<Function> {
 
   virtual size_t num_results() const { return 1; }
 
-  // Whether it talks to other ranks. A compiler must then run its calls in
-  // program order, and drop none. It has one output.
+  // Whether it communicates with other ranks. If so, it must have one output,
+  // and a compiler must run its calls in program order and drop none.
   virtual bool ordered() const { return false; }
 
-  // Equal for two Functions only if they compute the same. Compilers name a
-  // Function by it.
+  // Two Functions have equal signatures only if they compute the same thing.
+  // Compiled programs refer to a Function by its signature.
   std::string Signature() const;
 
   // Checks the arguments, and overwrites the outputs.
@@ -67,12 +73,12 @@ class Function : public std::enable_shared_from_this<Function> {
   std::vector<Array> Forward(const Context& context, const Graph& graph,
                              std::span<const TensorView> inputs) const;
 
-  // The form to run when a derivative will follow. Only it has the rules.
+  // Returns the variant that also outputs residuals. Jvp and Vjp need that one.
   virtual FunctionPtr WithResiduals() const { return shared_from_this(); }
 
-  // The rules. `primals` is the inputs and then the outputs. Jvp goes from a
-  // tangent for each input to one for each result, and Vjp the other way.
-  // Neither is called with nothing but empty Values.
+  // The derivative rules. `primals` holds the inputs and then the outputs. Jvp
+  // maps the inputs' tangents to the results', and Vjp maps the results'
+  // cotangents to the inputs'. At least one (co)tangent must be non-empty.
   virtual Values Jvp(Backend& backend, const Values& primals,
                      const Values& tangents) const = 0;
   virtual Values Vjp(Backend& backend, const Values& primals,
@@ -88,15 +94,15 @@ class Function : public std::enable_shared_from_this<Function> {
     return nullptr;
   }
 
-  // Which primals Vjp will read. It is found by running Vjp, so it cannot
-  // disagree with it.
+  // Returns which primals Vjp will read. It finds out by a dry run of Vjp, so
+  // the two cannot disagree.
   std::vector<bool> PrimalsToSave(const std::vector<bool>& wanted) const;
 
  private:
-  // The op and its settings: whatever the specs leave unsaid.
+  // Names the op, and every setting that the specs do not show.
   virtual std::string Name() const = 0;
 
-  // Takes the place of an ordered call that could not begin.
+  // Called if an ordered call cannot begin, so that the other ranks fail too.
   virtual void TellOtherRanks(const std::exception& /*error*/) const {}
 };
 

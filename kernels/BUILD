@@ -41,7 +41,7 @@ edgefold_cc_library(
     ],
 )
 
-# The rest are private, each a layer on those after it.
+# The targets below are private. Each depends only on those that follow it.
 edgefold_cc_library(
     name = "launch",
     srcs = ["reduce.cc"] + glob(["launch/*.cc"]),

@@ -86,7 +86,7 @@ Array CopyTo(const TensorView& view, Device device, const Context& context) {
   if (from != device && !view.IsContiguous()) {
     return CopyTo(CopyTo(view, from, context), device, context);
   }
-  // A stream belongs to one GPU, so the other's default stream takes over.
+  // The context's stream belongs to one GPU, so the other uses its default.
   if (from != device && !from.is_cpu() && !device.is_cpu()) {
     return CopyTo(CopyTo(view, Device(), context), device);
   }

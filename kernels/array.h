@@ -20,7 +20,7 @@ class Array : public TensorView {
   Array(TensorView view, std::shared_ptr<const void> owner)
       : TensorView(std::move(view)), owner_(std::move(owner)) {}
 
-  // Uninitialised, row-major and 64-byte aligned.
+  // Allocates an uninitialised, row-major array, aligned to 64 bytes.
   static Array Empty(Shape shape, DType dtype);
   static Array Empty(Shape shape, DType dtype, Device device,
                      const Context& context = {});
@@ -38,14 +38,14 @@ class Array : public TensorView {
   std::shared_ptr<const void> owner_;
 };
 
-// A row-major copy on `device`. If it changes device, it has finished on
-// return.
+// Returns a row-major copy on `device`. A copy between two devices has finished
+// when this returns.
 Array CopyTo(const TensorView& view, Device device,
              const Context& context = {});
 
 namespace internal {
 
-// These two are for views of any type and device. `out` is contiguous.
+// Both copy views of any type and device. `out` must be contiguous.
 inline Array CopyToHost(const TensorView& view, const Context& context) {
   return CopyTo(view, Device(), context);
 }

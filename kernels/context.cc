@@ -25,8 +25,8 @@ int CheckedThreadCount(int num_threads) {
 }
 
 // The tasks that one worker starts on. Neighbouring tasks write neighbouring
-// memory, so a worker keeps to its own run before it helps with the others'.
-struct alignas(internal::kCacheLine) Share {
+// memory, so a worker finishes its own range before it helps with the others.
+struct alignas(internal::kCacheLine) TaskRange {
   std::atomic<int64_t> next;
   int64_t end = 0;
 };
@@ -61,18 +61,18 @@ Context Context::WithStream(void* stream, Allocator allocator) const {
 void Context::RunTasks(int64_t count,
                        const std::function<void(int64_t, int)>& task) const {
   const int workers = static_cast<int>(std::min<int64_t>(num_threads_, count));
-  const std::unique_ptr<Share[]> shares(
-      workers > 1 ? new (std::nothrow) Share[workers] : nullptr);
-  if (shares == nullptr) {
+  const std::unique_ptr<TaskRange[]> ranges(
+      workers > 1 ? new (std::nothrow) TaskRange[workers] : nullptr);
+  if (ranges == nullptr) {
     for (int64_t i = 0; i < count; ++i) task(i, 0);
     return;
   }
   for (int i = 0; i < workers; ++i) {
-    shares[i].next = count * i / workers;
-    shares[i].end = count * (i + 1) / workers;
+    ranges[i].next = count * i / workers;
+    ranges[i].end = count * (i + 1) / workers;
   }
-  // Flushing denormals is a setting of each thread; the caller's must hold for
-  // all, or the bits would depend on which thread took a task.
+  // Each thread has its own setting for flushing denormals. Workers adopt the
+  // caller's, or the result would depend on which thread ran a task.
   std::fenv_t callers_settings;
   std::fegetenv(&callers_settings);
   std::atomic<bool> failed = false;
@@ -83,9 +83,9 @@ void Context::RunTasks(int64_t count,
     std::fesetenv(&callers_settings);
     try {
       for (int i = 0; i < workers; ++i) {
-        Share& share = shares[(worker + i) % workers];
-        for (int64_t next = share.next++; next < share.end && !failed;
-             next = share.next++) {
+        TaskRange& range = ranges[(worker + i) % workers];
+        for (int64_t next = range.next++; next < range.end && !failed;
+             next = range.next++) {
           task(next, worker);
         }
       }

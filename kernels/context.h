@@ -22,9 +22,9 @@ class Context {
   // concurrently if it can, and returns when all those calls have.
   using Launcher = std::function<void(int count, const Worker& worker)>;
 
-  // Device memory, aligned to 64 bytes, that work may use from now on if it is
-  // put on the stream. It is released when the last such work has been queued,
-  // which may be before it has run. Throws if there is none.
+  // Returns device memory, aligned to 64 bytes, or throws if there is none.
+  // Work queued on the stream from now on may use it. The library releases it
+  // once the last such work is queued, which may be before that work has run.
   using Allocator = std::function<std::shared_ptr<void>(int64_t bytes)>;
 
   Context();
@@ -42,8 +42,8 @@ class Context {
   void* stream() const { return stream_; }
   const Allocator& allocator() const { return allocator_; }
 
-  // For the library's own use. They never fail for lack of memory or threads,
-  // so a call that has begun to write its output can finish.
+  // The two loops below are for the library's own use. They never fail for lack
+  // of memory or threads, so a call that has begun its output can finish it.
 
   // Runs task(0, worker) to task(count - 1, worker). No two concurrent calls
   // share a `worker`, which is below num_threads(). Rethrows a task's error.

@@ -13,7 +13,7 @@ class Device {
   static Device Cuda(int index);
 
   bool is_cpu() const { return index_ < 0; }
-  // CUDA's number for it; -1 for the CPU.
+  // Returns CUDA's number for the device, or -1 for the CPU.
   int index() const { return index_; }
   // "cpu" or "cuda:0".
   std::string name() const;

@@ -19,7 +19,7 @@ struct DType {
   constexpr bool is_integer() const {
     return code == kDLInt || code == kDLUInt;
   }
-  // As NumPy spells it: "float32".
+  // Returns the name as NumPy spells it, such as "float32".
   std::string name() const;
 
   friend constexpr bool operator==(DType, DType) = default;
@@ -48,7 +48,8 @@ namespace internal {
 // The inverse of DType::name, for the types that an Array can hold.
 DType ParseDType(std::string_view name, std::string_view argument);
 
-// Each throws TypeError, naming `argument`, unless features can have the type.
+// Both throw a TypeError that names `argument` unless the type is a feature
+// type: float16, bfloat16, float32 or float64.
 void CheckFeatureType(DType dtype, std::string_view argument);
 DType ParseFeatureType(std::string_view name, std::string_view argument);
 
@@ -58,7 +59,7 @@ constexpr DType Promote(DType a, DType b) {
   return a == kFloat64 || b == kFloat64 ? kFloat64 : kFloat32;
 }
 
-// The type in which arithmetic on `dtype` is done.
+// Returns the wide type of `dtype`: the one in which its arithmetic is done.
 constexpr DType Widen(DType dtype) { return Promote(dtype, kFloat32); }
 
 }  // namespace internal

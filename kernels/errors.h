@@ -8,8 +8,8 @@
 
 namespace edgefold {
 
-// An array holds the wrong kind of element. Every other bad argument is a plain
-// std::invalid_argument.
+// Thrown when an array has the wrong element type. Every other bad argument
+// throws a plain std::invalid_argument.
 class TypeError : public std::invalid_argument {
  public:
   using std::invalid_argument::invalid_argument;

@@ -41,20 +41,14 @@ Device CommonDevice(const TensorView& a, std::string_view first,
   return device;
 }
 
-// Calls `import`, which is ImportIds or ImportIdsOnGpu, for ids on `axis`.
-template <class Import>
-auto ImportWith(const Import& import, const Context& context,
-                const TensorView& ids, std::string_view argument,
-                const PerAxis<int64_t>& counts, Axis axis) {
-  return import(
+// `kImport` is ImportIds or ImportIdsOnGpu.
+template <auto kImport = internal::ImportIds>
+auto ImportIdsOn(const Context& context, const TensorView& ids,
+                 std::string_view argument, const PerAxis<int64_t>& counts,
+                 Axis axis) {
+  return kImport(
       context, ids, argument,
       {0, counts[axis], Concat("the number of ", internal::PluralName(axis))});
-}
-
-IndexArray ImportIdsOn(const Context& context, const TensorView& ids,
-                       std::string_view argument,
-                       const PerAxis<int64_t>& counts, Axis axis) {
-  return ImportWith(internal::ImportIds, context, ids, argument, counts, axis);
 }
 
 IndexArray ImportIndptr(const Context& context, const TensorView& indptr,
@@ -131,7 +125,7 @@ Array Degrees(const Context& context, const Topology& topology, Axis axis) {
     Gpu<GpuGraphs>().write_degrees(context, topology, axis, degrees);
     return degrees;
   }
-  // Counted from whichever CSR exists, so that asking does not build another.
+  // Grouping by kEdge returns the existing CSR, so this builds no new one.
   const internal::Csr& csr = topology.GroupedBy(context, Axis::kEdge);
   const IndexView ids = topology.Ids(context, csr, axis);
   Array degrees = Int64Array(context, topology.Count(axis),
@@ -173,12 +167,12 @@ Graph Graph::FromEdges(const TensorView& src, const TensorView& dst,
          dst.size(), " entries");
   }
   if (!CommonDevice(src, "src", dst, "dst").is_cpu()) {
-    internal::GpuImage::Length(counts);  // Before ids are narrowed.
-    const auto& import = internal::ImportIdsOnGpu;
+    internal::GpuImage::Length(counts);  // Throws if ids would overflow int32.
+    const auto import = ImportIdsOn<internal::ImportIdsOnGpu>;
     return Graph(Topology(Gpu<GpuGraphs>().build_image(
         context, counts,
-        {{ImportWith(import, context, src, "src", counts, Axis::kSrc),
-          ImportWith(import, context, dst, "dst", counts, Axis::kDst)}})));
+        {{import(context, src, "src", counts, Axis::kSrc),
+          import(context, dst, "dst", counts, Axis::kDst)}})));
   }
   const IndexArray src_ids =
       ImportIdsOn(context, src, "src", counts, Axis::kSrc);
@@ -226,7 +220,7 @@ Device Graph::device() const { return topology_->device(); }
 
 Graph Graph::To(Device device, const Context& context) const {
   if (device == this->device()) return *this;
-  // A stream belongs to one GPU, so the other's default stream takes over.
+  // The context's stream belongs to one GPU, so the other uses its default.
   const bool between_gpus = !device.is_cpu() && !this->device().is_cpu();
   const IndexArray src = topology_->IdsByEdge(context, Axis::kSrc);
   const IndexArray dst = topology_->IdsByEdge(context, Axis::kDst);

@@ -1,3 +1,9 @@
+// This builds the three edges 1 -> 2, 0 -> 2 and 2 -> 0, with ids 0, 1 and 2:
+//
+//   std::vector<int> src = {1, 0, 2}, dst = {2, 2, 0};
+//   Graph graph = Graph::FromEdges(src, dst, /*num_src=*/3, /*num_dst=*/3);
+//   graph.InDegrees();  // {1, 0, 2}
+
 #ifndef EDGEFOLD_KERNELS_GRAPH_H_
 #define EDGEFOLD_KERNELS_GRAPH_H_
 
@@ -31,7 +37,7 @@ class Graph {
                          const Context& context = {});
 
   // `rows` says whether the rows of `indptr` are sources or destinations. The
-  // edge at position p has the id edge_ids[p], or else p.
+  // edge of indices[p] gets the id edge_ids[p], or p if there are no edge_ids.
   static Graph FromCsr(const TensorView& indptr, const TensorView& indices,
                        int64_t num_src, int64_t num_dst, Target rows,
                        const std::optional<TensorView>& edge_ids = {},
@@ -42,15 +48,15 @@ class Graph {
   int64_t num_edges() const;
   Device device() const;
 
-  // This graph on `device`, ready for use on any stream.
+  // Returns this graph on `device`, ready for use on any stream.
   Graph To(Device device, const Context& context = {}) const;
 
-  // The sources and the destinations, in edge order.
+  // Returns the source and the destination of each edge, in order of edge id.
   std::pair<Array, Array> Edges(const Context& context = {}) const;
   Array InDegrees(const Context& context = {}) const;
   Array OutDegrees(const Context& context = {}) const;
 
-  // Every edge turned round, with the same id. Copies nothing.
+  // Returns the graph with every edge reversed, keeping its id. Copies nothing.
   Graph Reverse() const;
 
   // The same graph with its edges numbered by destination and then source, and

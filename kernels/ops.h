@@ -6,7 +6,7 @@
 
 namespace edgefold {
 
-// What the rows of an array belong to.
+// Says whether an array has a row for each source, destination or edge.
 enum class Target : uint8_t { kSrc, kDst, kEdge };
 
 // How an edge forms its message. kDot contracts the last feature axis.
@@ -17,7 +17,7 @@ enum class Reducer : uint8_t { kSum, kMean, kMax, kMin, kProd, kNone };
 
 namespace internal {
 
-// From the names that Python uses.
+// These parse the names that Python uses, such as "src", "mul" and "sum".
 Target ParseTarget(std::string_view name, std::string_view argument);
 Op ParseOp(std::string_view name);
 Reducer ParseReducer(std::string_view name);

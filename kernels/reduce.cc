@@ -1,7 +1,6 @@
 #include "kernels/reduce.h"
 
 #include <initializer_list>
-#include <span>
 
 #include "kernels/cpu/simd/dispatch.h"
 #include "kernels/launch/reduce.h"
@@ -12,17 +11,17 @@ namespace {
 using internal::FormulaOnGraph;
 
 void RunInto(const TensorView& out, const Context& context,
-             const FormulaOnGraph& launch,
+             const FormulaOnGraph& plan,
              std::initializer_list<TensorView> inputs) {
-  internal::Evaluate(context, launch.graph, launch.formula, inputs, {&out, 1});
+  internal::Evaluate(context, plan.graph, plan.formula, inputs, {&out, 1});
 }
 
-Array Run(const Context& context, const FormulaOnGraph& launch,
+Array Run(const Context& context, const FormulaOnGraph& plan,
           std::initializer_list<TensorView> inputs) {
-  const internal::ArraySpec& spec = launch.formula.out();
-  Array out = Array::Empty(FullShape(launch.graph, spec), spec.dtype,
-                           launch.graph.device(), context);
-  RunInto(out, context, launch, inputs);
+  const internal::ArraySpec& spec = plan.formula.out();
+  Array out = Array::Empty(FullShape(plan.graph, spec), spec.dtype,
+                           plan.graph.device(), context);
+  RunInto(out, context, plan, inputs);
   return out;
 }
 

@@ -1,5 +1,11 @@
-// The two kernels. docs/api.md defines their results. Bad arguments throw
-// std::invalid_argument, and leave the output untouched.
+// The two kernels. On the edges 1 -> 2, 0 -> 2 and 2 -> 0, u_mul_e_sum is:
+//
+//   std::vector<float> x = {1, 2, 3}, w = {10, 20, 30};
+//   BinaryReduce(Reducer::kSum, Op::kMul, graph, {Target::kSrc, x},
+//                {Target::kEdge, w});  // {3 * 30, 0, 2 * 10 + 1 * 20}
+//
+// docs/api.md defines the results. Bad arguments throw std::invalid_argument,
+// and leave the output untouched.
 
 #ifndef EDGEFOLD_KERNELS_REDUCE_H_
 #define EDGEFOLD_KERNELS_REDUCE_H_
@@ -15,8 +21,8 @@
 
 namespace edgefold {
 
-// Features, with a row for each node or edge of `target`; or with any rows, and
-// a `map` that gives the row of each node or edge.
+// `data` has a row for each node or edge of `target`. With a `map`, it may have
+// any number of rows, and node or edge i reads row map[i].
 template <class Features>
 struct BasicOperand {
   Target target;
@@ -25,8 +31,8 @@ struct BasicOperand {
 };
 using Operand = BasicOperand<TensorView>;
 
-// The result's rows. `map` gives the row, of `size`, that each destination (for
-// Reducer::kNone, each edge) writes, or -1 for none.
+// With a `map`, the result has `size` rows, and destination i (for
+// Reducer::kNone, edge i) writes row map[i], or no row if that is -1.
 struct OutputRows {
   std::optional<int64_t> size = std::nullopt;
   std::optional<TensorView> map = std::nullopt;
@@ -38,7 +44,7 @@ Array BinaryReduce(Reducer reducer, Op op, const Graph& graph,
                    const Operand& lhs, const Operand& rhs,
                    const OutputRows& rows = {}, const Context& context = {});
 
-// The same, with a copy of `data` as the message.
+// Like BinaryReduce, but each edge's message is its row of `data`.
 Array CopyReduce(Reducer reducer, const Graph& graph, const Operand& data,
                  const OutputRows& rows = {}, const Context& context = {});
 

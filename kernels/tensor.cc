@@ -22,7 +22,7 @@ DType ReadType(DLDataType type) {
   return {type.code, type.bits};
 }
 
-// So that no offset into the view overflows.
+// Throws if an offset into the view could overflow.
 void CheckReach(const TensorView& view) {
   int64_t reach = 0;
   for (size_t axis = 0; axis < view.ndim() && view.size() > 0; ++axis) {
@@ -84,7 +84,7 @@ TensorView::TensorView(void* data, DType dtype, Shape shape, Shape strides,
   if (strides_.size() != ndim()) {
     Fail("a tensor of ", ndim(), " axes has ", strides_.size(), " strides");
   }
-  // Producers put anything in the stride of a size-1 axis.
+  // DLPack producers may give a size-1 axis any stride, so normalise it.
   int64_t dense = 1;
   for (size_t axis = ndim(); axis-- > 0;) {
     if (row_major || shape_[axis] == 1) strides_[axis] = dense;

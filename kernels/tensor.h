@@ -48,7 +48,7 @@ class TensorView {
                    {std::ranges::ssize(values)}) {}
   // NOLINTEND(google-explicit-constructor)
 
-  // The same view, for a pointer that points into `device`. It copies nothing.
+  // Returns this view, marked as pointing into `device`. It copies nothing.
   TensorView On(Device device) const;
 
   template <class T = std::byte>
@@ -81,26 +81,26 @@ namespace internal {
 // The product of `shape`. Throws std::bad_alloc if no memory could hold it.
 int64_t NumElements(std::span<const int64_t> shape);
 
-// For a count of axes that comes from outside the library.
+// Throws unless `count` is a valid number of axes: from 0 to 64.
 void CheckAxes(int64_t count);
 
-// As Python prints it: "(3, 4)".
+// Formats a shape as Python does, such as "(3, 4)".
 std::string ShapeString(std::span<const int64_t> shape);
 
-// Throws, naming `argument`, if it is neither the CPU nor a CUDA device.
+// Throws, naming `argument`, unless the tensor is on the CPU or a CUDA device.
 Device DeviceOf(const TensorView& tensor,
                 std::string_view argument = "an array");
 
-// `device` is the graph's.
+// Both throw unless `tensor` is on the graph's `device`, or on the CPU.
 void CheckDevice(const TensorView& tensor, Device device,
                  std::string_view argument);
 void CheckOnCpu(const TensorView& tensor, std::string_view argument);
 
-// Another layout over the memory of `base`, from the same first byte.
+// Returns a view with another type and layout that starts at base.data().
 TensorView Reinterpreted(const TensorView& base, DType dtype, Shape shape,
                          Shape strides = {});
 
-// An array that has no rows, as the only row of another.
+// Returns `view` with a new axis 0 of size 1, for an array on Axis::kNone.
 TensorView AsOneRow(const TensorView& view);
 
 }  // namespace internal

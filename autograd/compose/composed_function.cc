@@ -7,7 +7,7 @@
 namespace edgefold::internal {
 namespace {
 
-// Its Values are Arrays, and it records nothing.
+// A Backend whose Values are Arrays. It runs kernels and records nothing.
 class PlainBackend final : public Backend {
  public:
   PlainBackend(const Context& context, const Graph& graph)
@@ -20,8 +20,8 @@ class PlainBackend final : public Backend {
       views.push_back(std::any_cast<Array>(input));
     const std::vector<Array> results =
         function->Forward(context_, graph_, views);
-    return Values(results.begin(),
-                  results.end());  // Braces would hold the iterators.
+    // Braces would make a list of the two iterators.
+    return Values(results.begin(), results.end());
   }
 
   Value Add(const Value& a, const Value& b) override {
@@ -57,17 +57,6 @@ void ComposedFunction::ForwardInto(const Context& context, const Graph& graph,
   for (size_t i = 0; i < outputs.size(); ++i) {
     CopyFeatures(context, std::any_cast<Array>(results[i]), outputs[i]);
   }
-}
-
-Values ComposedFunction::Jvp(Backend& backend, const Values& primals,
-                             const Values& tangents) const {
-  return program().Jvp(backend, primals, tangents);
-}
-
-Values ComposedFunction::Vjp(Backend& backend, const Values& primals,
-                             const Values& cotangents,
-                             const std::vector<bool>& wanted) const {
-  return program().Vjp(backend, primals, cotangents, wanted);
 }
 
 }  // namespace edgefold::internal

@@ -3,7 +3,6 @@
 
 #include <cstddef>
 #include <span>
-#include <string>
 #include <utility>
 #include <vector>
 
@@ -14,7 +13,7 @@
 
 namespace edgefold::internal {
 
-// A Function that keeps its own specs.
+// A Function that stores the specs of its inputs and outputs.
 class SpecifiedFunction : public Function {
  public:
   SpecifiedFunction(std::vector<ArraySpec> inputs,
@@ -35,9 +34,9 @@ class SpecifiedFunction : public Function {
   std::vector<ArraySpec> outputs_;
 };
 
-// A Function that can be spelt out in other Functions, which gives it all its
-// rules. A fused kernel overrides ForwardInto, and keeps those rules for its
-// rarer derivatives.
+// A Function that Compose defines in terms of other Functions, from which its
+// derivatives follow. A fused kernel overrides ForwardInto, and still gets its
+// rarer derivatives from Compose.
 class ComposedFunction : public SpecifiedFunction {
  public:
   using SpecifiedFunction::SpecifiedFunction;
@@ -47,9 +46,13 @@ class ComposedFunction : public SpecifiedFunction {
                    std::span<const TensorView> inputs,
                    std::span<const TensorView> outputs) const override;
   Values Jvp(Backend& backend, const Values& primals,
-             const Values& tangents) const override;
+             const Values& tangents) const override {
+    return program().Jvp(backend, primals, tangents);
+  }
   Values Vjp(Backend& backend, const Values& primals, const Values& cotangents,
-             const std::vector<bool>& wanted) const override;
+             const std::vector<bool>& wanted) const override {
+    return program().Vjp(backend, primals, cotangents, wanted);
+  }
 
  private:
   virtual Values Compose(Backend& backend, const Values& inputs) const = 0;

@@ -8,8 +8,10 @@
 namespace edgefold::internal {
 namespace {
 
-Values Pick(const Values& values, const std::vector<size_t>& numbers) {
-  Values picked;
+template <class T>
+std::vector<T> Pick(const std::vector<T>& values,
+                    const std::vector<size_t>& numbers) {
+  std::vector<T> picked;
   picked.reserve(numbers.size());
   for (const size_t number : numbers) picked.push_back(values[number]);
   return picked;
@@ -115,26 +117,26 @@ Values Program::Run(Backend& backend, const Values& inputs) const {
 Values Program::Jvp(Backend& backend, const Values& inputs,
                     const Values& tangents) const {
   Evaluation values(*this, backend, inputs);
-  Values pushed = tangents;
-  pushed.resize(num_inputs_ + step_of_.size());
+  Values tangent_of = tangents;
+  tangent_of.resize(num_inputs_ + step_of_.size());
   for (const Step& step : steps_) {
-    const Values given = Pick(pushed, step.operands);
+    const Values given = Pick(tangent_of, step.operands);
     if (!step.is_needed || !Any(given)) continue;
     if (!step.function) {
-      pushed[step.results[0]] = Accumulate(backend, given[0], given[1]);
+      tangent_of[step.results[0]] = Accumulate(backend, given[0], given[1]);
       continue;
     }
-    // A linear map and its transpose read the same primals.
-    std::vector<bool> moving;
-    moving.reserve(given.size());
-    for (const Value& tangent : given) moving.push_back(tangent.has_value());
+    // Jvp reads the same primals as its transpose, Vjp.
+    std::vector<bool> active;
+    active.reserve(given.size());
+    for (const Value& tangent : given) active.push_back(tangent.has_value());
     const Values results = step.function->Jvp(
-        backend, values.Primals(step, step.function->PrimalsToSave(moving)),
+        backend, values.Primals(step, step.function->PrimalsToSave(active)),
         given);
     for (size_t i = 0; i < results.size(); ++i)
-      pushed[step.results[i]] = results[i];
+      tangent_of[step.results[i]] = results[i];
   }
-  return Pick(pushed, results_);
+  return Pick(tangent_of, results_);
 }
 
 Values Program::Vjp(Backend& backend, const Values& inputs,
@@ -148,33 +150,29 @@ Values Program::Vjp(Backend& backend, const Values& inputs,
     for (const size_t result : step.results) active[result] = any;
   }
   Evaluation values(*this, backend, inputs);
-  Values pulled(active.size());
-  const auto send = [&](size_t number, const Value& share) {
+  Values totals(active.size());
+  const auto send = [&](size_t number, const Value& gradient) {
     if (active[number])
-      pulled[number] = Accumulate(backend, pulled[number], share);
+      totals[number] = Accumulate(backend, totals[number], gradient);
   };
   for (size_t i = 0; i < results_.size(); ++i)
     send(results_[i], cotangents.at(i));
   for (const Step& step : std::views::reverse(steps_)) {
-    Values shares = Pick(pulled, step.results);
-    if (!Any(shares)) continue;
+    Values gradients = Pick(totals, step.results);
+    if (!Any(gradients)) continue;
     if (step.function) {
-      std::vector<bool> moving;
-      moving.reserve(step.operands.size());
-      for (const size_t operand : step.operands) {
-        moving.push_back(active[operand]);
-      }
-      shares = step.function->Vjp(
-          backend, values.Primals(step, step.function->PrimalsToSave(moving)),
-          shares, moving);
+      const std::vector<bool> needed = Pick(active, step.operands);
+      gradients = step.function->Vjp(
+          backend, values.Primals(step, step.function->PrimalsToSave(needed)),
+          gradients, needed);
     } else {
-      shares.push_back(shares[0]);
+      gradients.push_back(gradients[0]);
     }
-    for (size_t i = 0; i < shares.size(); ++i)
-      send(step.operands[i], shares[i]);
+    for (size_t i = 0; i < gradients.size(); ++i)
+      send(step.operands[i], gradients[i]);
   }
-  pulled.resize(num_inputs_);
-  return pulled;
+  totals.resize(num_inputs_);
+  return totals;
 }
 
 }  // namespace edgefold::internal

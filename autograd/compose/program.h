@@ -1,3 +1,12 @@
+// A Program is a fixed sequence of Functions, none of which may have residuals.
+// It is recorded once, and then run or differentiated on any Backend:
+//
+//   Program p(1, [&](Backend& b, const Values& x) {
+//     return Values{b.Add(b.Apply(f, x)[0], x[0])};  // f(x) + x
+//   });
+//
+// If f triples its input, Run maps 2 to 8, and Vjp maps a cotangent 1 to 4.
+
 #ifndef EDGEFOLD_AUTOGRAD_COMPOSE_PROGRAM_H_
 #define EDGEFOLD_AUTOGRAD_COMPOSE_PROGRAM_H_
 
@@ -9,15 +18,13 @@
 
 namespace edgefold::internal {
 
-// A fixed sequence of Functions, none of which has residuals. It is recorded
-// once, and can then be run or differentiated on any Backend.
 class Program {
  public:
   using Body = std::function<Values(Backend&, const Values& inputs)>;
 
   Program(size_t num_inputs, const Body& body);
 
-  // These ignore any Values after the inputs, and compute only what they need.
+  // All three ignore Values after the inputs, and compute only what they need.
   Values Run(Backend& backend, const Values& inputs) const;
   Values Jvp(Backend& backend, const Values& inputs,
              const Values& tangents) const;
@@ -37,7 +44,7 @@ class Program {
 
   size_t num_inputs_;
   std::vector<Step> steps_;
-  std::vector<size_t> step_of_;  // For each value after the inputs.
+  std::vector<size_t> step_of_;  // The step that computes each non-input value.
   std::vector<size_t> results_;
 };
 

@@ -12,7 +12,7 @@
 
 namespace edgefold::eager {
 
-// As mpi::Allreduce. Only a sum or a mean has a derivative.
+// Like mpi::Allreduce. Only a sum or a mean has a derivative.
 Variable Allreduce(const mpi::Communicator& comm, Reducer reducer,
                    const Variable& x, const Context& context = {});
 

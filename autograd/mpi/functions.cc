@@ -4,6 +4,7 @@
 #include <utility>
 #include <vector>
 
+#include "autograd/compose/composed_function.h"
 #include "kernels/errors.h"
 #include "kernels/mpi/channel.h"
 #include "kernels/mpi/collective.h"
@@ -13,16 +14,15 @@
 namespace edgefold::internal {
 namespace {
 
-// A linear map of one array, in which every rank takes part.
-class LinearCollective : public Function {
+// A collective that is a linear map of one array.
+class LinearCollective : public SpecifiedFunction {
  public:
-  LinearCollective(std::string purpose, ArraySpec input, ArraySpec output)
-      : purpose_(std::move(purpose)),
-        input_(std::move(input)),
-        output_(std::move(output)) {}
+  LinearCollective(mpi::Communicator comm, std::string purpose,
+                   const ArraySpec& input, const ArraySpec& output)
+      : SpecifiedFunction({input}, {output}),
+        comm_(std::move(comm)),
+        purpose_(std::move(purpose)) {}
 
-  std::span<const ArraySpec> inputs() const final { return {&input_, 1}; }
-  std::span<const ArraySpec> outputs() const final { return {&output_, 1}; }
   bool ordered() const override { return true; }
 
   void ForwardInto(const Context& context, const Graph& /*graph*/,
@@ -47,27 +47,30 @@ class LinearCollective : public Function {
   }
 
  protected:
+  const mpi::Communicator& comm() const { return comm_; }
   const std::string& purpose() const { return purpose_; }
-  const ArraySpec& input() const { return input_; }
+  const ArraySpec& input() const { return inputs()[0]; }
 
  private:
   virtual void Run(const Context& context, const TensorView& x,
                    const TensorView& out) const = 0;
   virtual FunctionPtr Derivative() const { return shared_from_this(); }
   virtual FunctionPtr Transpose() const { return Derivative(); }
+  void TellOtherRanks(const std::exception& error) const final {
+    if (ordered()) RefuseCollective(comm_, error);
+  }
 
+  mpi::Communicator comm_;
   std::string purpose_;
-  ArraySpec input_;
-  ArraySpec output_;
 };
 
-// Throws only when it runs, so that a maximum can be taken, and logged, while a
-// gradient is being recorded.
+// The derivative of a max or min over ranks. It throws only when it runs, so a
+// maximum can still be taken, and logged, while a gradient is being recorded.
 class NoDerivative final : public LinearCollective {
  public:
-  explicit NoDerivative(const ArraySpec& x) : LinearCollective("", x, x) {}
+  using LinearCollective::LinearCollective;
 
-  // So that a compiler drops it if it is unused.
+  // It is unordered so that a compiler can drop it if it is unused.
   bool ordered() const override { return false; }
 
  private:
@@ -82,30 +85,25 @@ class AllreduceFunction final : public LinearCollective {
  public:
   AllreduceFunction(mpi::Communicator comm, std::string purpose,
                     Reducer reducer, const ArraySpec& x)
-      : LinearCollective(std::move(purpose), x, x),
-        comm_(std::move(comm)),
+      : LinearCollective(std::move(comm), std::move(purpose), x, x),
         reducer_(reducer) {}
 
  private:
   std::string Name() const override {
     return Concat("allreduce ", static_cast<int>(reducer_), " on ",
-                  comm_.channel().id(), " for ", purpose());
+                  comm().channel().id(), " for ", purpose());
   }
   void Run(const Context& context, const TensorView& x,
            const TensorView& out) const override {
-    Allreduce(comm_, purpose(), reducer_, x, out, context);
-  }
-  void TellOtherRanks(const std::exception& error) const override {
-    RefuseCollective(comm_, error);
+    Allreduce(comm(), purpose(), reducer_, x, out, context);
   }
   FunctionPtr Derivative() const override {
     if (reducer_ == Reducer::kSum || reducer_ == Reducer::kMean) {
       return shared_from_this();
     }
-    return std::make_shared<NoDerivative>(input());
+    return std::make_shared<NoDerivative>(comm(), "", input(), input());
   }
 
-  mpi::Communicator comm_;
   Reducer reducer_;
 };
 
@@ -113,30 +111,25 @@ class BroadcastFunction final : public LinearCollective {
  public:
   BroadcastFunction(mpi::Communicator comm, std::string purpose, int root,
                     bool transposed, const ArraySpec& x)
-      : LinearCollective(std::move(purpose), x, x),
-        comm_(std::move(comm)),
+      : LinearCollective(std::move(comm), std::move(purpose), x, x),
         root_(root),
         transposed_(transposed) {}
 
  private:
   std::string Name() const override {
     return Concat(transposed_ ? "sum_to " : "broadcast ", root_, " on ",
-                  comm_.channel().id(), " for ", purpose());
+                  comm().channel().id(), " for ", purpose());
   }
   void Run(const Context& context, const TensorView& x,
            const TensorView& out) const override {
-    (transposed_ ? SumToRoot : Broadcast)(comm_, purpose(), root_, x, out,
+    (transposed_ ? SumToRoot : Broadcast)(comm(), purpose(), root_, x, out,
                                           context);
   }
-  void TellOtherRanks(const std::exception& error) const override {
-    RefuseCollective(comm_, error);
-  }
   FunctionPtr Transpose() const override {
-    return std::make_shared<BroadcastFunction>(comm_, purpose(), root_,
+    return std::make_shared<BroadcastFunction>(comm(), purpose(), root_,
                                                !transposed_, input());
   }
 
-  mpi::Communicator comm_;
   int root_;
   bool transposed_;
 };
@@ -146,7 +139,7 @@ class ExchangeFunction final : public LinearCollective {
   ExchangeFunction(std::shared_ptr<const Halo> halo, std::string purpose,
                    bool reversed, const Shape& features, DType dtype)
       : LinearCollective(
-            std::move(purpose),
+            halo->communicator(), std::move(purpose),
             {"node data", reversed ? Axis::kSrc : Axis::kDst, features, dtype},
             {"out", reversed ? Axis::kDst : Axis::kSrc, features, dtype}),
         halo_(std::move(halo)),
@@ -168,9 +161,6 @@ class ExchangeFunction final : public LinearCollective {
            const TensorView& out) const override {
     if (reversed_) return halo_->Scatter(purpose(), x, out, context);
     halo_->Gather(purpose(), x, out, context);
-  }
-  void TellOtherRanks(const std::exception& error) const override {
-    RefuseCollective(halo_->communicator(), error);
   }
   FunctionPtr Transpose() const override {
     return std::make_shared<ExchangeFunction>(halo_, purpose(), !reversed_,

@@ -14,15 +14,15 @@
 
 namespace edgefold::internal {
 
-// These two take a whole array, and ignore the graph. The derivative of a max
-// or a min throws if it is evaluated.
+// Both take a whole array, and ignore the graph. The derivative of a max or a
+// min throws if it is evaluated.
 FunctionPtr MakeAllreduce(const mpi::Communicator& comm, std::string purpose,
                           Reducer reducer, Shape shape, DType dtype);
 FunctionPtr MakeBroadcast(const mpi::Communicator& comm, std::string purpose,
                           int root, Shape shape, DType dtype);
 
-// From a row for each destination of a partition's local graph to one for each
-// of its sources.
+// Halo::Gather as a Function. It maps a row for each destination of the local
+// graph to a row for each of its sources.
 FunctionPtr MakeExchange(std::shared_ptr<const Halo> halo, std::string purpose,
                          const Shape& features, DType dtype);
 

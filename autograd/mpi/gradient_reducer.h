@@ -30,14 +30,14 @@ class GradientReducer {
                            std::string model = "")
       : comm_(std::move(comm)), reducer_(reducer), model_(std::move(model)) {}
 
-  // Collective: this rank's gradients count `weight` times. There is a result
-  // for each parameter for which any rank has a gradient. It is on the device
-  // of this rank's, or on the host if this rank has none.
+  // Collective. This rank's gradients are multiplied by `weight`. There is a
+  // result for each parameter that has a gradient on any rank. It is on the
+  // device of this rank's gradient, or on the host if this rank has none.
   Results Reduce(Gradients gradients, double weight = 1,
                  const Context& context = {}) const;
 
-  // Overwrites the gradients, which must not share memory. Only one that this
-  // rank lacks has a result.
+  // Like Reduce, but overwrites the gradients, which must not share memory.
+  // There are results only for the gradients that this rank lacks.
   Results ReduceInPlace(Gradients gradients, double weight = 1,
                         const Context& context = {}) const;
 

@@ -17,8 +17,9 @@ namespace {
 
 using SumPtr = std::shared_ptr<const OverlappedSum>;
 
-// Such a kernel can be summed in parts, and its transpose is itself on the
-// reversed graph. Half types would be rounded once for each part.
+// Returns whether the kernel sums source rows, perhaps times edge weights. Such
+// a sum can be split by edges, and its transpose is itself on the reversed
+// graph. Half types are excluded, as each partial sum would be rounded.
 bool IsWeightedSum(const FunctionPtr& kernel) {
   const auto* reduce = dynamic_cast<const ReduceFunction*>(kernel.get());
   if (reduce == nullptr) return false;
@@ -35,8 +36,8 @@ bool IsWeightedSum(const FunctionPtr& kernel) {
          x.dtype == Widen(x.dtype);
 }
 
-// It is linear in x and in the weights. Both x and the result have a row for
-// each destination of the local graph.
+// An OverlappedSum as a Function, linear in x and in the weights. Both x and
+// the result have a row for each destination of the local graph.
 class OverlappedFunction final : public Function {
  public:
   OverlappedFunction(SumPtr sum, FunctionPtr kernel, bool reversed)
@@ -83,23 +84,23 @@ class OverlappedFunction final : public Function {
 
   Values Vjp(Backend& backend, const Values& primals, const Values& cotangents,
              const std::vector<bool>& wanted) const override {
-    Values shares(inputs_.size());
+    Values gradients(inputs_.size());
     if (wanted.at(0)) {
-      shares[0] = backend.Apply(
+      gradients[0] = backend.Apply(
           std::make_shared<OverlappedFunction>(sum_, kernel_, !reversed_),
           With(primals, 0, cotangents.at(0)))[0];
     }
     if (inputs_.size() == 2 && wanted.at(1)) {
-      // The halo was not kept, so it crosses again.
+      // The forward pass did not keep the halo, so it is exchanged again.
       const Value& at_sources = reversed_ ? cotangents.at(0) : primals.at(0);
       const Value& at_ends = reversed_ ? primals.at(0) : cotangents.at(0);
       const FunctionPtr exchange = MakeExchange(
           sum_->halo(), purpose_, inputs_[0].features, inputs_[0].dtype);
       const Value sources = backend.Apply(exchange, {at_sources})[0];
-      shares[1] = kernel_->Vjp(backend, {sources, primals.at(1), Value()},
-                               {at_ends}, {false, true})[1];
+      gradients[1] = kernel_->Vjp(backend, {sources, primals.at(1), Value()},
+                                  {at_ends}, {false, true})[1];
     }
-    return shares;
+    return gradients;
   }
 
   FunctionPtr Batched(const std::vector<bool>& batched,
@@ -119,7 +120,7 @@ class OverlappedFunction final : public Function {
     RefuseCollective(sum_->halo()->communicator(), error);
   }
 
-  // The inputs, with one replaced.
+  // Returns the inputs among `primals`, with number `input` replaced.
   Values With(Values primals, size_t input, const Value& value) const {
     primals.resize(inputs_.size());
     primals[input] = value;

@@ -6,9 +6,9 @@
 
 namespace edgefold::internal {
 
-// `kernel` after the exchange of its first input, as one Function that overlaps
-// the two. Null unless the kernel is a sum of sources, perhaps times edge
-// weights, and the partition is one for which that pays.
+// Returns one Function that exchanges the halo of the first input while it runs
+// `kernel`. Returns null unless the kernel sums source rows, perhaps times edge
+// weights, and overlapping pays on this partition.
 FunctionPtr MakeOverlapped(const mpi::Partition& partition,
                            const FunctionPtr& kernel);
 

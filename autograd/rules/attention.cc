@@ -1,5 +1,5 @@
-// Both derivative Functions take the attention's outputs, which the fused
-// kernel reads. Their unfused forms find those afresh from the inputs, so a
+// Backward and Pushforward take the attention's outputs, since the fused kernel
+// reads them. Their unfused forms recompute those outputs from the inputs, so a
 // higher derivative flows through the inputs alone.
 
 #include "autograd/rules/attention.h"
@@ -12,14 +12,13 @@
 #include <utility>
 
 #include "autograd/compose/composed_function.h"
-#include "autograd/rules/unfused_attention.h"
 #include "kernels/errors.h"
 #include "kernels/launch/attention.h"
 
 namespace edgefold::internal {
 namespace {
 
-// Some of an attention's inputs, by position.
+// Bit i says whether the attention's input i is in the subset.
 using Subset = std::bitset<6>;
 
 std::string NameOf(const AttentionSpec& attention) {
@@ -40,7 +39,7 @@ std::vector<ArraySpec> Derivatives(const AttentionSpec& attention,
   return specs;
 }
 
-// The primals of the attention, and then `rest`.
+// Returns the specs of the attention's inputs and outputs, and then `rest`.
 std::vector<ArraySpec> AfterPrimals(const AttentionSpec& attention,
                                     const std::vector<ArraySpec>& rest) {
   std::vector<ArraySpec> specs = attention.inputs;
@@ -53,7 +52,7 @@ size_t NumPrimals(const AttentionSpec& attention) {
   return attention.inputs.size() + attention.outputs.size();
 }
 
-// One Value for each of `count` inputs, from one for each member of `subset`.
+// Returns a Value for each of `count` inputs; it is empty outside `subset`.
 Values ExpandSubset(std::span<const Value> members, Subset subset,
                     size_t count) {
   Values values(count);
@@ -115,18 +114,18 @@ class Backward final : public ComposedFunction {
   std::vector<Role> roles_;
 };
 
-// JAX finds a gradient by transposing this, so its transpose is the fused
-// backward pass. Only running it forward is unfused.
+// The attention's jvp. JAX finds a gradient by transposing it, so its Vjp for
+// the tangents is the fused backward pass. Only its other uses are unfused.
 class Pushforward final : public ComposedFunction {
  public:
-  Pushforward(const AttentionSpec& attention, Subset moving)
+  Pushforward(const AttentionSpec& attention, Subset active)
       : ComposedFunction(
             AfterPrimals(attention,
-                         Derivatives(attention, moving, "the tangent of ")),
+                         Derivatives(attention, active, "the tangent of ")),
             {attention.out()}),
         attention_(attention),
-        moving_(moving),
-        transpose_(std::make_shared<Backward>(attention, moving)) {}
+        active_(active),
+        transpose_(std::make_shared<Backward>(attention, active)) {}
 
   Values Vjp(Backend& backend, const Values& primals, const Values& cotangents,
              const std::vector<bool>& wanted) const override {
@@ -135,30 +134,30 @@ class Pushforward final : public ComposedFunction {
         static_cast<int64_t>(next)) {
       return ComposedFunction::Vjp(backend, primals, cotangents, wanted);
     }
-    Values shares(wanted.size());
+    Values gradients(wanted.size());
     for (const Value& gradient :
          transpose_->Gradients(backend, primals, cotangents.at(0))) {
       if (!gradient.has_value()) continue;
-      if (wanted.at(next)) shares[next] = gradient;
+      if (wanted.at(next)) gradients[next] = gradient;
       ++next;
     }
-    return shares;
+    return gradients;
   }
 
  private:
   std::string Name() const override {
-    return Concat(NameOf(attention_), "_pushforward_", moving_.to_string());
+    return Concat(NameOf(attention_), "_pushforward_", active_.to_string());
   }
 
   Values Compose(Backend& backend, const Values& values) const override {
     const auto tangents = std::span(values).subspan(NumPrimals(attention_));
     return UnfusedAttention(attention_)
         .Jvp(backend, values,
-             ExpandSubset(tangents, moving_, attention_.inputs.size()));
+             ExpandSubset(tangents, active_, attention_.inputs.size()));
   }
 
   AttentionSpec attention_;
-  Subset moving_;
+  Subset active_;
   std::shared_ptr<const Backward> transpose_;
 };
 
@@ -184,15 +183,15 @@ class AttentionFunction final : public SpecifiedFunction {
 
   Values Jvp(Backend& backend, const Values& primals,
              const Values& tangents) const override {
-    Subset moving;
+    Subset active;
     Values arguments = primals;
     for (size_t i = 0; i < inputs().size(); ++i) {
-      moving[i] = tangents.at(i).has_value() &&
+      active[i] = tangents.at(i).has_value() &&
                   inputs()[i].kind == ArrayKind::kFeatures;
-      if (moving[i]) arguments.push_back(tangents[i]);
+      if (active[i]) arguments.push_back(tangents[i]);
     }
-    if (moving.none()) return Values(1);
-    return backend.Apply(Derived(pushforwards_, moving), arguments);
+    if (active.none()) return Values(1);
+    return backend.Apply(Derived(pushforwards_, active), arguments);
   }
 
   Values Vjp(Backend& backend, const Values& primals, const Values& cotangents,

@@ -1,12 +1,17 @@
 #ifndef EDGEFOLD_AUTOGRAD_RULES_ATTENTION_H_
 #define EDGEFOLD_AUTOGRAD_RULES_ATTENTION_H_
 
+#include "autograd/compose/program.h"
 #include "autograd/function.h"
 #include "kernels/attention/attention_spec.h"
 
 namespace edgefold::internal {
 
 FunctionPtr MakeAttention(const AttentionSpec& attention);
+
+// Builds the attention from other Functions, in unfused_attention.cc. It needs
+// arrays of edges x width, so only forward mode and higher derivatives use it.
+Program UnfusedAttention(const AttentionSpec& attention);
 
 }  // namespace edgefold::internal
 

@@ -1,4 +1,4 @@
-// Shorthands for spelling out one Function in others.
+// Helpers for defining one Function in terms of others.
 
 #ifndef EDGEFOLD_AUTOGRAD_RULES_BUILDING_BLOCKS_H_
 #define EDGEFOLD_AUTOGRAD_RULES_BUILDING_BLOCKS_H_
@@ -11,7 +11,6 @@
 
 namespace edgefold::internal {
 
-// A Value with its spec.
 struct ValueWithSpec {
   Value value;
   ArraySpec spec;
@@ -20,7 +19,7 @@ struct ValueWithSpec {
 ValueWithSpec Apply(Backend& backend, const FunctionPtr& function,
                     const std::vector<ValueWithSpec>& inputs);
 
-// The sum, into `out`, of `factor` times the terms joined by `op`.
+// Joins the terms by `op`, multiplies by `factor`, and sums into `out`'s axes.
 ValueWithSpec ApplyFormula(Backend& backend,
                            const std::vector<ValueWithSpec>& terms, Op op,
                            ArraySpec out, double factor = 1);

@@ -5,7 +5,7 @@
 #include <stdexcept>
 #include <utility>
 
-#include "autograd/rules/other_messages.h"
+#include "autograd/compose/composed_function.h"
 #include "kernels/errors.h"
 #include "kernels/launch/reduce.h"
 
@@ -25,7 +25,7 @@ ArraySpec Renamed(std::string_view prefix, ArraySpec spec) {
   return spec;
 }
 
-// The formula's messages, unreduced and unrounded.
+// Returns a formula for each edge's message, unreduced and in the wide type.
 Formula MessagesOf(Formula formula) {
   const ArraySpec& out = formula.out();
   formula.outputs = {{"messages", Axis::kEdge, out.features, Widen(out.dtype)}};
@@ -42,6 +42,67 @@ Values Select(const Value& direction, const Values& operands,
   for (const size_t index : indices) selected.push_back(operands.at(index));
   return selected;
 }
+
+// others(m, t1, ..., tk) gives each edge the product of the other messages m at
+// its destination, differentiated along k tangents. As a derivative of prod it
+// is symmetric, so each of its partial derivatives is its own transpose.
+class OtherMessagesFunction final : public SpecifiedFunction {
+ public:
+  OtherMessagesFunction(const ArraySpec& messages, size_t tangents)
+      : SpecifiedFunction(std::vector(tangents + 1, messages), {messages}) {}
+
+  void ForwardInto(const Context& context, const Graph& graph,
+                   std::span<const TensorView> inputs,
+                   std::span<const TensorView> outputs) const override {
+    MultiplyOtherMessages(context, graph, this->inputs(), inputs, outputs);
+  }
+
+  Values Jvp(Backend& backend, const Values& primals,
+             const Values& tangents) const override {
+    Value sum;
+    for (size_t i = 0; i < inputs().size(); ++i) {
+      if (!tangents.at(i).has_value()) continue;
+      sum = Accumulate(backend, sum, Partial(backend, i, primals, tangents[i]));
+    }
+    return {sum};
+  }
+
+  Values Vjp(Backend& backend, const Values& primals, const Values& cotangents,
+             const std::vector<bool>& wanted) const override {
+    Values gradients(inputs().size());
+    for (size_t i = 0; i < inputs().size(); ++i) {
+      if (wanted.at(i))
+        gradients[i] = Partial(backend, i, primals, cotangents.at(0));
+    }
+    return gradients;
+  }
+
+  FunctionPtr Batched(const std::vector<bool>& /*batched*/,
+                      int64_t size) const override {
+    return std::make_shared<OtherMessagesFunction>(
+        WithSamples(inputs()[0], size), inputs().size() - 1);
+  }
+
+ private:
+  std::string Name() const override { return "other_messages"; }
+
+  Value Partial(Backend& backend, size_t input, Values primals,
+                const Value& direction) const {
+    primals.resize(inputs().size());
+    if (input > 0) {  // It is linear in each tangent.
+      primals.at(input) = direction;
+      return backend.Apply(shared_from_this(), primals)[0];
+    }
+    const FunctionPtr& next_order = next_order_.Get([&] {
+      return std::make_shared<OtherMessagesFunction>(inputs()[0],
+                                                     inputs().size());
+    });
+    primals.push_back(direction);
+    return backend.Apply(next_order, primals)[0];
+  }
+
+  Lazy<FunctionPtr> next_order_;
+};
 
 }  // namespace
 
@@ -67,7 +128,7 @@ FunctionPtr ReduceFunction::WithResiduals() const {
   });
 }
 
-// A message is linear in a direction d for the term x:
+// The derivative of a message for its term x, in a direction d, is:
 //
 //   x + y, x - y, y + x   ->   d             y - x   ->   -d
 //   x * rest              ->   d * rest      rest / x  ->  -d * rest / x / x
@@ -170,29 +231,29 @@ Values ReduceFunction::Jvp(Backend& backend, const Values& primals,
 Values ReduceFunction::Vjp(Backend& backend, const Values& primals,
                            const Values& cotangents,
                            const std::vector<bool>& wanted) const {
-  Values shares(inputs().size());
-  if (std::ranges::count(wanted, true) == 0) return shares;
+  Values gradients(inputs().size());
+  if (std::ranges::count(wanted, true) == 0) return gradients;
   const Values operands = Operands(backend, primals);
   for (size_t term = 0; term < formula_.ops.size(); ++term) {
     if (!wanted.at(term)) continue;
     const Partial& partial = rules().partials[term];
-    shares[term] = backend.Apply(
+    gradients[term] = backend.Apply(
         partial.vjp, Select(cotangents.at(0), operands, partial.operands))[0];
   }
-  return shares;
+  return gradients;
 }
 
-// The samples are one more feature axis, along which the other inputs stretch.
+// The samples become one more feature axis. Unbatched inputs broadcast on it.
 FunctionPtr ReduceFunction::Batched(const std::vector<bool>& batched,
                                     int64_t size) const {
-  size_t rank = formula_.out().features.size();
+  size_t ndim = formula_.out().features.size();
   if (formula_.out().axis == Axis::kNone) return nullptr;
   for (const ArraySpec& spec : inputs()) {
     if (spec.axis == Axis::kNone) return nullptr;
-    rank = std::max(rank, spec.features.size());
+    ndim = std::max(ndim, spec.features.size());
   }
   const auto add_axis = [&](Shape& features) {
-    features.insert(features.begin(), rank + 1 - features.size(), 1);
+    features.insert(features.begin(), ndim + 1 - features.size(), 1);
     features[0] = size;
   };
   Formula formula = formula_;

@@ -1,3 +1,12 @@
+// The derivatives of binary-reduce and copy-reduce. The derivative of a Formula
+// is again a Formula. For u_mul_e_sum, and the gradient g of its output:
+//
+//   out[dst] += x[src] * w[edge]
+//   dx[src]  += g[dst] * w[edge]        dw[edge] = g[dst] * x[src]
+//
+// So an edge with x[src] = 2, w[edge] = 10 and g[dst] = 3 adds 30 to dx[src],
+// and has dw[edge] = 6. Differentiate, in reduce.cc, builds these Formulas.
+
 #ifndef EDGEFOLD_AUTOGRAD_RULES_REDUCE_H_
 #define EDGEFOLD_AUTOGRAD_RULES_REDUCE_H_
 
@@ -13,8 +22,7 @@
 
 namespace edgefold::internal {
 
-// Binary-reduce and copy-reduce, and every derivative of them: the derivative
-// of a Formula is a Formula.
+// Evaluates a Formula.
 class ReduceFunction final : public Function {
  public:
   explicit ReduceFunction(Formula formula);
@@ -46,7 +54,7 @@ class ReduceFunction final : public Function {
   };
   struct Rules {
     std::vector<Partial> partials;
-    // For prod alone.
+    // Only prod has these two: its derivative multiplies the other messages.
     FunctionPtr messages;
     FunctionPtr other_messages;
   };

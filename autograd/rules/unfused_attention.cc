@@ -1,10 +1,9 @@
-#include "autograd/rules/unfused_attention.h"
-
 #include <memory>
 #include <string>
 #include <utility>
 
 #include "autograd/compose/composed_function.h"
+#include "autograd/rules/attention.h"
 #include "autograd/rules/building_blocks.h"
 #include "autograd/rules/softmax.h"
 #include "kernels/errors.h"
@@ -14,13 +13,13 @@ namespace edgefold::internal {
 namespace {
 
 // A Function of one input whose derivative is zero.
-class StepFunction final : public SpecifiedFunction {
+class PiecewiseConstant final : public SpecifiedFunction {
  public:
   using Kernel = void (*)(const Context&, const Graph&, double,
                           const Arguments&);
 
-  StepFunction(const char* name, Kernel kernel, double constant,
-               const ArraySpec& input, const ArraySpec& out)
+  PiecewiseConstant(const char* name, Kernel kernel, double constant,
+                    const ArraySpec& input, const ArraySpec& out)
       : SpecifiedFunction({input}, {out}),
         name_(name),
         kernel_(kernel),
@@ -69,11 +68,11 @@ ValueWithSpec Scores(Backend& backend, const AttentionSpec& attention,
   }
   const ValueWithSpec z = ApplyFormula(
       backend, ends, Op::kAdd, PerEdge(attention, ends[0].spec.features));
-  const ValueWithSpec slopes =
-      Apply(backend,
-            std::make_shared<StepFunction>("leaky_slopes", LeakySlopes,
-                                           attention.constant, z.spec, z.spec),
-            {z});
+  const ValueWithSpec slopes = Apply(
+      backend,
+      std::make_shared<PiecewiseConstant>("leaky_slopes", LeakySlopes,
+                                          attention.constant, z.spec, z.spec),
+      {z});
   if (attention.score == Score::kGat)
     return ApplyFormula(backend, {z, slopes}, Op::kMul, z.spec);
   return Reshape(
@@ -82,37 +81,35 @@ ValueWithSpec Scores(Backend& backend, const AttentionSpec& attention,
       {attention.heads()});
 }
 
+ValueWithSpec WeightedSum(Backend& backend, const AttentionSpec& attention,
+                          const Values& values) {
+  ByRole<ValueWithSpec> inputs;
+  for (size_t i = 0; i < values.size(); ++i) {
+    inputs[attention.roles[i]] = {values[i], attention.inputs[i]};
+  }
+  ValueWithSpec scores = Scores(backend, attention, inputs);
+  if (const ValueWithSpec& bias = inputs[Role::kBias]; bias.value.has_value()) {
+    scores = ApplyFormula(backend, {scores, bias}, Op::kAdd, scores.spec);
+  }
+  ValueWithSpec weights = Apply(backend, MakeSoftmax(scores.spec), {scores});
+  if (const ValueWithSpec& seed = inputs[Role::kSeed]; seed.value.has_value()) {
+    const auto draw = std::make_shared<PiecewiseConstant>(
+        "dropout", DropoutFactors, attention.dropout, seed.spec, weights.spec);
+    weights = ApplyFormula(backend, {weights, Apply(backend, draw, {seed})},
+                           Op::kMul, weights.spec);
+  }
+  const ValueWithSpec per_head =
+      Reshape(backend, weights, {attention.heads(), 1});
+  return ApplyFormula(backend, {inputs[Role::kValues], per_head}, Op::kMul,
+                      attention.out());
+}
+
 }  // namespace
 
 Program UnfusedAttention(const AttentionSpec& attention) {
-  return {
-      attention.inputs.size(), [&](Backend& backend, const Values& values) {
-        ByRole<ValueWithSpec> inputs;
-        for (size_t i = 0; i < values.size(); ++i) {
-          inputs[attention.roles[i]] = {values[i], attention.inputs[i]};
-        }
-        ValueWithSpec scores = Scores(backend, attention, inputs);
-        if (const ValueWithSpec& bias = inputs[Role::kBias];
-            bias.value.has_value()) {
-          scores = ApplyFormula(backend, {scores, bias}, Op::kAdd, scores.spec);
-        }
-        ValueWithSpec weights =
-            Apply(backend, MakeSoftmax(scores.spec), {scores});
-        if (const ValueWithSpec& seed = inputs[Role::kSeed];
-            seed.value.has_value()) {
-          const auto draw = std::make_shared<StepFunction>(
-              "dropout", DropoutFactors, attention.dropout, seed.spec,
-              weights.spec);
-          weights =
-              ApplyFormula(backend, {weights, Apply(backend, draw, {seed})},
-                           Op::kMul, weights.spec);
-        }
-        const ValueWithSpec per_head =
-            Reshape(backend, weights, {attention.heads(), 1});
-        return Values{ApplyFormula(backend, {inputs[Role::kValues], per_head},
-                                   Op::kMul, attention.out())
-                          .value};
-      }};
+  return {attention.inputs.size(), [&](Backend& backend, const Values& values) {
+            return Values{WeightedSum(backend, attention, values).value};
+          }};
 }
 
 }  // namespace edgefold::internal

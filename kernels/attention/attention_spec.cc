@@ -18,8 +18,8 @@ std::string FeaturesOf(const ArraySpec& spec) {
                 ShapeString(spec.features));
 }
 
-void CheckRank(const ArraySpec& spec, size_t rank, std::string_view wanted) {
-  if (spec.features.size() != rank) {
+void CheckNdim(const ArraySpec& spec, size_t ndim, std::string_view wanted) {
+  if (spec.features.size() != ndim) {
     Fail(spec.name, " must have shape ", wanted, ", but has ",
          FeaturesOf(spec));
   }
@@ -38,14 +38,14 @@ void CheckFeatures(const ArraySpec& spec, const Shape& features,
 void CheckShapes(const AttentionSpec& attention) {
   const bool gat = attention.score == Score::kGat;
   const ArraySpec& source = attention.inputs[0];
-  CheckRank(source, gat ? 1 : 2,
+  CheckNdim(source, gat ? 1 : 2,
             gat ? "(nodes, heads)" : "(nodes, heads, width)");
   const int64_t heads = source.features[0];
   for (size_t i = 1; i < attention.inputs.size(); ++i) {
     const ArraySpec& spec = attention.inputs[i];
     const Role role = attention.roles[i];
     if (role == Role::kValues) {
-      CheckRank(spec, 2, "(nodes, heads, width)");
+      CheckNdim(spec, 2, "(nodes, heads, width)");
       CheckFeatures(spec, {heads, spec.features[1]}, source);
     } else if (role == Role::kBias) {
       CheckFeatures(spec, {heads}, source);

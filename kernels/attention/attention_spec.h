@@ -1,3 +1,8 @@
+// Describes a fused attention. Each edge gets a score, a softmax over each
+// destination's edges turns the scores into weights, and the destination sums
+// its sources' values by weight. If a destination has two edges, with scores
+// {0, ln 3} and values {4, 8}, the weights are {1/4, 3/4} and its output is 7.
+
 #ifndef EDGEFOLD_KERNELS_ATTENTION_ATTENTION_SPEC_H_
 #define EDGEFOLD_KERNELS_ATTENTION_ATTENTION_SPEC_H_
 
@@ -18,7 +23,7 @@ enum class Score : uint8_t {
   kGatV2,  // weight . leaky_relu(source[u] + destination[d]), likewise
 };
 
-// What an input is to an attention.
+// The part that an input plays in an attention.
 enum class Role : uint8_t {
   kSource,
   kDestination,
@@ -37,27 +42,26 @@ struct ByRole {
   std::array<T, 6> values{};
 };
 
-// The sum of the values over each destination's edges, weighted by the softmax
-// of the scores plus the bias, after dropout.
+// The bias is added to the scores, and dropout is applied to the weights.
 struct AttentionSpec {
   Score score;
   double constant;
   double dropout;
-  std::vector<Role> roles;  // Of the inputs, in the order of Role.
+  std::vector<Role> roles;  // The role of each input, in ascending order.
   std::vector<ArraySpec> inputs;
   std::vector<ArraySpec> outputs;  // In the order of AttentionOutputs.
 
   const ArraySpec& out() const { return outputs.front(); }
   int64_t heads() const { return out().features[0]; }
   int64_t value_width() const { return out().features[1]; }
-  // Of one head of the source and the destination; 1 for kGat.
+  // The width of one head of the source and the destination; 1 for kGat.
   int64_t key_width() const {
     return score == Score::kGat ? 1 : inputs[0].features[1];
   }
 };
 
-// What the forward pass writes. All but `out` are residuals, and are null
-// unless a derivative will follow.
+// The arrays that the forward pass writes. All but `out` are residuals: only
+// the backward pass reads them, so they are null unless it will run.
 struct AttentionOutputs {
   const TensorView* out;
   // For each destination and head, the largest score and the sum of
@@ -65,8 +69,8 @@ struct AttentionOutputs {
   // large score, such as a mask of -1e9.
   const TensorView* maxima;
   const TensorView* sums;
-  // For half types only, `out` in float32. The gradients subtract it from other
-  // values, which would magnify its rounding.
+  // For half types only, `out` in float32. The backward pass subtracts it from
+  // other values, which would magnify the rounding error of a half type.
   const TensorView* unrounded;
 
   const TensorView& precise_out() const {
@@ -82,9 +86,9 @@ struct AttentionResults {
   const TensorView& gradient;  // Of `out`.
 };
 
-// Checks a call's shapes and settings. Only the names, features and types of
-// `inputs` are read, and a seed is ignored without dropout. Without a constant,
-// it is 1 / sqrt(the key width).
+// Checks a call's shapes and settings. It reads only the names, features and
+// types of `inputs`, and ignores a seed if there is no dropout. `constant`
+// defaults to 1 / sqrt(the key width).
 AttentionSpec DescribeAttention(Score score,
                                 ByRole<std::optional<ArraySpec>> inputs,
                                 std::optional<double> constant, double dropout);

@@ -2,7 +2,6 @@
 #define EDGEFOLD_KERNELS_ATTENTION_DROPOUT_H_
 
 #include <cmath>
-#include <cstddef>
 #include <cstdint>
 
 #include "kernels/message/arithmetic.h"
@@ -10,7 +9,7 @@
 
 namespace edgefold::internal {
 
-// Where a seed is: one integer, or the low and the high 32 bits of one.
+// Points to a seed: one integer, or a pair of its low and high 32 bits.
 class SeedView {
  public:
   SeedView() = default;
@@ -22,7 +21,7 @@ class SeedView {
 
   EDGEFOLD_ANYWHERE bool is_set() const { return data_ != nullptr; }
 
-  // On the seed's own device.
+  // Must be called on the device that holds the seed.
   EDGEFOLD_ANYWHERE uint64_t Read() const {
     uint64_t bits = 0;
     for (int i = 0; i < bytes_; ++i) {
@@ -40,11 +39,11 @@ class SeedView {
   bool is_signed_ = false;
 };
 
-// A mask that depends only on the seed, the edge's id and the head. So it is
-// never stored, and every pass, thread and device finds the same one.
+// The dropout mask depends only on the seed, the edge's id and the head, so it
+// is never stored: every pass, thread and device computes the same one.
 class Dropout {
  public:
-  // To be seeded later.
+  // Seed must be called before this mask is used.
   explicit Dropout(double rate)
       : threshold_(static_cast<uint64_t>(std::ldexp(rate, 64))),
         scale_(1 / (1 - rate)) {}
@@ -54,16 +53,16 @@ class Dropout {
 
   EDGEFOLD_ANYWHERE void Seed(const SeedView& seed) { key_ = Mix(seed.Read()); }
 
-  // 0 or 1 / (1 - rate).
+  // Returns 0 for a dropped weight, and 1 / (1 - rate) for a kept one.
   template <class T>
   EDGEFOLD_ANYWHERE T Factor(int64_t edge, int64_t head) const {
     return Keeps(Start(edge), head) ? static_cast<T>(scale_) : 0;
   }
 
-  // The same, for each of the edge's heads.
+  // Writes Factor(edge, head) for every head.
   template <class T>
   void WriteFactors(int64_t edge, int64_t heads, T* factors) const {
-    // No branch to mispredict.
+    // Indexing a table avoids a branch that would often be mispredicted.
     const T choices[] = {0, static_cast<T>(scale_)};
     const uint64_t start = Start(edge);
     for (int64_t head = 0; head < heads; ++head) {

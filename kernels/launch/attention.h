@@ -22,26 +22,26 @@ struct Arguments {
   std::span<const TensorView> outputs;
 };
 
-// From the logits. A row that is all -inf gives zeros.
+// Computes the softmax of the logits. A row that is all -inf gives zeros.
 void Softmax(const Context& context, const Graph& graph, const Arguments& call);
 
-// From the softmax y and a direction d: y * (d - the row's sum of y * d).
+// Given the softmax y and a direction d, computes y * (d - row sum of y * d).
 void SoftmaxDerivative(const Context& context, const Graph& graph,
                        const Arguments& call);
 
-// From the attention's inputs to its result and, if asked, its statistics.
+// Computes the attention's result, and its residuals if `call` has them.
 void Attend(const Context& context, const Graph& graph,
             const AttentionSpec& attention, const Arguments& call);
 
-// From the attention's inputs, its outputs and the result's gradient, to the
-// gradients of the `wanted` roles.
+// Computes the gradients of the `wanted` roles. The call's inputs are the
+// attention's inputs, then its outputs, and last the gradient of its result.
 void AttendBackward(const Context& context, const Graph& graph,
                     const AttentionSpec& attention,
                     std::span<const Role> wanted, const Arguments& call);
 
-// These two are parts of attention's unfused form. From a seed: each weight's
-// factor, 0 or 1 / (1 - rate). From float32 or float64 values: leaky_relu's
-// slope at each.
+// Unfused attention uses these two. DropoutFactors turns a seed into a factor
+// for each weight, 0 or 1 / (1 - rate). LeakySlopes gives the slope of
+// leaky_relu at each float32 or float64 input.
 void DropoutFactors(const Context& context, const Graph& graph, double rate,
                     const Arguments& call);
 void LeakySlopes(const Context& context, const Graph& graph,

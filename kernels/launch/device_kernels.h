@@ -37,7 +37,7 @@ struct DeviceKernels {
                        const TensorView& input, const TensorView& out);
 };
 
-// Those of kernels/cpu or kernels/cuda, whichever holds the graph.
+// Returns the kernels of the graph's device, from kernels/cpu or kernels/cuda.
 const DeviceKernels& KernelsOn(const Graph& graph);
 
 }  // namespace edgefold::internal

@@ -1,4 +1,4 @@
-// The front door: a caller's arguments are checked here, and not again.
+// The entry to the reduce kernels. Arguments are checked here and never again.
 
 #ifndef EDGEFOLD_KERNELS_LAUNCH_REDUCE_H_
 #define EDGEFOLD_KERNELS_LAUNCH_REDUCE_H_

@@ -17,11 +17,11 @@ bool Alike(const FeatureAxis& a, const FeatureAxis& b) {
 
 std::vector<FeatureAxis> MergeAxes(std::span<const Shape* const> operands,
                                    const Shape& out) {
-  size_t rank = out.size();
-  for (const Shape* shape : operands) rank = std::max(rank, shape->size());
+  size_t ndim = out.size();
+  for (const Shape* shape : operands) ndim = std::max(ndim, shape->size());
   std::vector<FeatureAxis> axes;
   std::vector<int64_t> dense(operands.size(), 1);
-  for (size_t from_right = 0; from_right < rank; ++from_right) {
+  for (size_t from_right = 0; from_right < ndim; ++from_right) {
     const int64_t out_size = SizeFromRight(out, from_right);
     FeatureAxis axis{out_size, out_size == 1, dense};
     for (size_t i = 0; i < operands.size(); ++i) {

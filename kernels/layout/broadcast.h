@@ -10,26 +10,26 @@
 
 namespace edgefold::internal {
 
-// Features are aligned from the right, and a missing axis has size 1.
+// Shapes broadcast from the right, and a missing axis counts as size 1.
 inline int64_t SizeFromRight(const Shape& shape, size_t axis) {
   return axis < shape.size() ? shape[shape.size() - 1 - axis] : 1;
 }
 
-// One axis of a message.
+// One feature axis of a message.
 struct FeatureAxis {
   int64_t size;
-  bool summed;  // The output lacks it.
-  // For each operand, in elements; 0 where the operand stretches.
+  bool summed;  // True if the output lacks this axis; otherwise it is "kept".
+  // Each operand's stride in elements, or 0 if it is broadcast on this axis.
   std::vector<int64_t> strides;
 };
 
-// The axes of the message that the operands form for `out`, without those of
-// size 1, and merged wherever all arrays treat neighbours alike. So equal
-// shapes give one axis, and a scalar per head gives two.
+// Returns the message's feature axes, without those of size 1. Adjacent axes
+// merge if every array, `out` too, has both or neither. So a product of (4, 8)
+// by (4, 8) has one axis of 32, while (4, 8) by (4, 1) has two axes.
 std::vector<FeatureAxis> MergeAxes(std::span<const Shape* const> operands,
                                    const Shape& out);
 
-// Every index into some axes, as each operand's offset in elements.
+// Lists, for every index into `axes`, each operand's offset in elements.
 class OffsetTable {
  public:
   OffsetTable() = default;
@@ -40,13 +40,13 @@ class OffsetTable {
   int64_t kept() const { return kept_; }
   int64_t summed() const { return summed_; }
 
-  // The operands' offsets for each summed index in turn.
+  // Returns the operands' offsets for each summed index in turn.
   const int64_t* At(int64_t kept_index) const {
     return offsets_.data() + kept_index * summed_ * operands_;
   }
 
-  // For a table with no summed axis: its first operand, and a second that has
-  // one element for each kept index.
+  // Returns a table of two operands: this table's first, and one whose offsets
+  // count 0, 1, 2... This table must have no summed axis.
   OffsetTable FirstAndCounter() const;
 
  private:

@@ -5,14 +5,13 @@
 
 #include <hwy/base.h>
 
-#include <cstdint>
 #include <type_traits>
 
 #include "kernels/dtype.h"
 
 namespace edgefold::internal {
 
-// The type in which arithmetic on T is done.
+// The wide type of T: the one in which its arithmetic is done.
 template <class T>
 using Wide = std::conditional_t<std::is_same_v<T, double>, double, float>;
 

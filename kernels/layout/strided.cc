@@ -85,7 +85,7 @@ struct Extent {
   int64_t end;
 };
 
-// One bit for each `unit` bytes of an extent.
+// A bitmap of the memory in an extent, with one bit for each `unit` bytes.
 class Footprint {
  public:
   Footprint(Extent extent, int64_t unit)
@@ -93,7 +93,7 @@ class Footprint {
         unit_(unit),
         marked_((extent.end - extent.begin) / unit) {}
 
-  // Whether the view touches anything marked; with `mark`, marks as it goes.
+  // Returns whether the view touches a set bit. With `mark`, it sets its bits.
   bool Touches(const TensorView& view, bool mark) {
     const int64_t length = LineLength(view);
     const int64_t step = LineStep(view) / unit_;
@@ -129,7 +129,8 @@ bool OverlapsItself(const TensorView& view) {
     axes.emplace_back(std::abs(view.strides()[axis]), view.shape()[axis]);
   }
   std::ranges::sort(axes);
-  // Slices and transposes nest: each stride clears all that the smaller reach.
+  // In a slice or a transpose, each stride exceeds the reach of all smaller
+  // ones, which rules out overlap. Other layouts need a check of every element.
   int64_t reach = 0;
   for (const auto& [stride, size] : axes) {
     if (stride <= reach) {

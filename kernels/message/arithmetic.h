@@ -16,7 +16,7 @@
 
 namespace edgefold::internal {
 
-// Not for Op::kDot, which is a kMul and a sum.
+// `op` must not be kDot, which a Formula expresses as a kMul and a sum.
 template <class T>
 EDGEFOLD_ANYWHERE T ApplyOp(Op op, T a, T b) {
   if (op == Op::kMul) return a * b;
@@ -24,16 +24,16 @@ EDGEFOLD_ANYWHERE T ApplyOp(Op op, T a, T b) {
   return op == Op::kAdd ? a + b : a - b;
 }
 
-// a * b, but a zero absorbs an infinity, which may be a product that has
-// overflowed.
+// Returns a * b, except that 0 * inf is 0: the infinity may be a finite product
+// that overflowed.
 template <class T>
 EDGEFOLD_ANYWHERE T AbsorbingProduct(T a, T b) {
   const T product = a * b;
   return !std::isnan(product) || std::isnan(a) || std::isnan(b) ? product : 0;
 }
 
-// Whether a message takes the place of an earlier one, in a max or else a min.
-// The first of equals wins, and so does the first NaN.
+// Returns whether `message` replaces `best` in a max or, if not `is_max`, a
+// min. A tie keeps the earlier message, and the first NaN beats everything.
 template <class T>
 EDGEFOLD_ANYWHERE bool Displaces(bool is_max, T message, T best) {
   const bool holds = is_max ? best >= message : best <= message;

@@ -30,10 +30,10 @@ struct ArraySpec {
   ArrayKind kind = ArrayKind::kFeatures;
 };
 
-// Tells apart any two specs that differ in more than their names.
+// Returns text that differs for any two specs that differ beyond their names.
 std::string Signature(const ArraySpec& spec);
 
-// The spec of a caller's features, which need a feature type and an axis 0.
+// Describes a caller's array. Throws unless it has a feature type and axis 0.
 ArraySpec DescribeFeatures(std::string name, Target target,
                            std::span<const int64_t> shape, DType dtype);
 

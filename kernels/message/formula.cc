@@ -1,6 +1,6 @@
 #include "kernels/message/formula.h"
 
-#include <string>
+#include <string_view>
 #include <utility>
 
 #include "kernels/errors.h"

@@ -1,3 +1,10 @@
+// A Formula says what one kernel launch computes. For example, u_mul_e_sum is
+//
+//   inputs = {x on kSrc, w on kEdge}, ops = {kMul, kMul}, outputs = {on kDst}
+//
+// If node 2 has the edges 0, from node 1, and 1, from node 0, then x = {1, 2}
+// and w = {10, 20} give out[2] = x[1] * w[0] + x[0] * w[1] = 40.
+
 #ifndef EDGEFOLD_KERNELS_MESSAGE_FORMULA_H_
 #define EDGEFOLD_KERNELS_MESSAGE_FORMULA_H_
 
@@ -10,44 +17,43 @@
 
 namespace edgefold::internal {
 
-// The winners of a max or min hold, for each output element, the winning edge's
-// rank within its destination's row, as int32. On a GPU they hold its id.
+// A winner is the edge that gave an output element of a max or min. It is
+// stored as int32: its index in its destination's row or, on a GPU, its id.
 enum class Winners : uint8_t {
   kNone,
   kRecord,  // They are a second output.
   kFollow,  // They are the last input: only winning messages count.
 };
 
-// What one kernel launch computes. Binary-reduce, copy-reduce and all their
-// derivatives have this form:
+// Binary-reduce, copy-reduce and all their derivatives have this form:
 //
 //   message(e)   = inputs[0][e] ops[1] inputs[1][e] ops[2] inputs[2][e] ...
 //   output[row]  = the reduction of message(e) over the edges e of that row
 //
-// where x[e] is the row of x that edge e has on x's axis. Feature axes are
-// aligned from the right. Those of size 1 stretch, and the message is summed
-// over any axis on which the output has size 1: that is how dot is a kMul, and
-// how the gradient of a stretched operand needs no array of messages.
+// where x[e] is the row of x that edge e has on x's axis. Feature axes
+// broadcast from the right, and the message is summed over any axis on which
+// the output has size 1. That makes dot a kMul, and lets the gradient of a
+// broadcast operand be computed with no array of messages.
 struct Formula {
   std::vector<ArraySpec> inputs;
   std::vector<ArraySpec> outputs;
-  // One for each term; the first is kMul. kAdd and kSub occur only as the last
-  // of two, and kDot never does.
+  // One op for each term, that is, each input but the winners. The first is
+  // kMul. kAdd and kSub occur only as the second of two, and kDot never occurs.
   std::vector<Op> ops;
   // kSum, kMax, kMin or kProd. An output on the edge axis has kSum.
   Reducer reducer = Reducer::kSum;
-  double factor = 1;     // Of every message.
+  double factor = 1;     // Multiplies every message.
   bool average = false;  // Divide each message by its destination's degree.
-  // 0 * inf is 0, where the infinity is a product of messages that overflowed.
+  // Treat 0 * inf as 0, as inf may be a product of messages that overflowed.
   bool zero_absorbs = false;
   Winners winners = Winners::kNone;
 
   const ArraySpec& out() const { return outputs.front(); }
 };
 
-// For a formula's terms, each with its `op`. A divisor's gradient is
-// x / y / y * g. With g first, it would leave the range of floats in cases
-// where the frameworks' own does not.
+// Reorders the terms g * x / y / y, the gradient of a divisor y, into x / y / y
+// * g. The first order would overflow or underflow in cases where the
+// frameworks' own gradient does not. Each Term must have an `op`.
 template <class Term>
 void DivideBeforeScaling(std::vector<Term>& terms) {
   if (terms.size() > 3 && terms[1].op == Op::kMul && terms[2].op == Op::kDiv) {
@@ -55,7 +61,7 @@ void DivideBeforeScaling(std::vector<Term>& terms) {
   }
 }
 
-// These apply the public rules of broadcasting and type promotion.
+// Both apply the public rules of broadcasting and type promotion.
 Formula BinaryReduceFormula(Reducer reducer, Op op, ArraySpec lhs,
                             ArraySpec rhs);
 Formula CopyReduceFormula(Reducer reducer, ArraySpec data);

@@ -15,7 +15,7 @@ NewIds ImportMap(const Context& context, const Graph& graph, Axis axis,
                  const std::optional<TensorView>& map,
                  std::string_view argument, IdRange range) {
   if (!map) return {axis, range.bound, {}};
-  // A GPU's graph may have maps on the host too.
+  // A map may be on the host even if the graph is on a GPU.
   if (!DeviceOf(*map, argument).is_cpu())
     CheckDevice(*map, graph.device(), argument);
   const int64_t count = graph.topology().Count(axis);

@@ -2,6 +2,26 @@ load("//tools/bazel:rules.bzl", "edgefold_cc_library")
 
 package(default_visibility = ["//kernels:internal_users"])
 
+# The files of :operations. Every other file here belongs to :transport.
+OPERATION_SRCS = [
+    "collectives.cc",
+    "halo.cc",
+    "local_part.cc",
+    "local_part.h",
+    "overlapped_sum.cc",
+    "owners.cc",
+    "owners.h",
+    "partition.cc",
+    "rows.h",
+]
+
+OPERATION_HDRS = [
+    "collectives.h",
+    "halo.h",
+    "overlapped_sum.h",
+    "partition.h",
+]
+
 # Collectives and partitioned graphs. Open MPI is loaded at run time.
 edgefold_cc_library(
     name = "mpi",
@@ -16,23 +36,8 @@ edgefold_cc_library(
 
 edgefold_cc_library(
     name = "operations",
-    srcs = [
-        "collectives.cc",
-        "halo.cc",
-        "local_part.cc",
-        "local_part.h",
-        "overlapped_sum.cc",
-        "owners.cc",
-        "owners.h",
-        "partition.cc",
-        "rows.h",
-    ],
-    hdrs = [
-        "collectives.h",
-        "halo.h",
-        "overlapped_sum.h",
-        "partition.h",
-    ],
+    srcs = OPERATION_SRCS,
+    hdrs = OPERATION_HDRS,
     deps = [
         ":transport",
         "//kernels",
@@ -44,29 +49,14 @@ edgefold_cc_library(
 # Communicators, agreement among ranks, and the moving of host memory.
 edgefold_cc_library(
     name = "transport",
-    srcs = [
-        "channel.cc",
-        "collective.cc",
-        "combine.cc",
-        "communicator.cc",
-        "host_staging.cc",
-        "job.cc",
-        "library.cc",
-        "reduction.cc",
-        "transfers.cc",
-        "waiting.h",
-    ],
-    hdrs = [
-        "channel.h",
-        "collective.h",
-        "combine.h",
-        "communicator.h",
-        "host_staging.h",
-        "job.h",
-        "library.h",
-        "reduction.h",
-        "transfers.h",
-    ],
+    srcs = glob(
+        ["*.cc"],
+        exclude = OPERATION_SRCS,
+    ),
+    hdrs = glob(
+        ["*.h"],
+        exclude = OPERATION_SRCS + OPERATION_HDRS,
+    ),
     # At -O2, GCC leaves a loop of unknown length scalar.
     copts = ["-O3"],
     linkopts = ["-ldl"],

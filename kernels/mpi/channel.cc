@@ -6,12 +6,11 @@
 #include "kernels/errors.h"
 #include "kernels/mpi/job.h"
 #include "kernels/mpi/library.h"
-#include "kernels/mpi/waiting.h"
 
 namespace edgefold::internal {
 namespace {
 
-// The channels that are open, and those that other ranks have yet to leave.
+// Holds the open channels, and closed ones that other ranks have yet to leave.
 struct Registry {
   std::mutex mutex;
   std::vector<std::shared_ptr<Channel>> channels;

@@ -12,8 +12,8 @@
 
 namespace edgefold::internal {
 
-// Our private duplicate of a caller's communicator, on which the ranks agree
-// before any data moves. A channel of one rank never calls MPI.
+// A private duplicate of a caller's communicator, on which the ranks agree on
+// an operation before any data moves. A channel of one rank never calls MPI.
 class Channel : public std::enable_shared_from_this<Channel> {
  public:
   static std::shared_ptr<Channel> Alone();
@@ -24,24 +24,24 @@ class Channel : public std::enable_shared_from_this<Channel> {
 
   int rank() const { return rank_; }
   int size() const { return size_; }
-  // Unique in the process.
+  // The id is unique within this process.
   int64_t id() const { return id_; }
 
-  // Held for the whole of a collective. All that follows needs it.
+  // A collective holds this throughout. The three methods below require it.
   std::mutex& mutex() { return mutex_; }
 
-  // Collective on its first call, which makes the duplicate.
+  // Returns the duplicate. The first call makes it, and so is collective.
   MPI_Comm comm();
 
-  // Collective: for each hash, whether every rank gave the same. Throws
-  // std::runtime_error if one has left instead.
+  // Collective. Returns, for each hash, whether every rank gave the same value.
+  // Throws std::runtime_error if a rank has left the channel.
   using Hashes = std::array<uint64_t, 2>;
   std::array<bool, 2> AllGave(Hashes hashes);
 
-  // The same on every rank, if they call this at the same points.
+  // Returns the same number on every rank, if all call it at the same points.
   int64_t NextSerial() { return serials_++; }
 
-  // The bytes of point-to-point messages, which is all of an exchange's data.
+  // Counts point-to-point bytes, which include all data of a halo exchange.
   std::atomic<int64_t> bytes_sent = 0;
 
  private:
@@ -49,10 +49,10 @@ class Channel : public std::enable_shared_from_this<Channel> {
   static int OnFinalize(MPI_Comm comm, int key, void* value, void* state);
 
   void Vote(Hashes hashes, int64_t leaver);
-  // Answers the others' next agreement, so that they do not wait for ever.
+  // Casts a last vote, so that the other ranks' next AllGave throws, not hangs.
   void Leave(const std::string& reason);
-  // Whether every rank has. Until then MPI_Finalize must not go on: mpirun can
-  // crash or hang if one rank aborts while another is in its last fence.
+  // Returns whether every rank has left. MPI_Finalize must wait for it: mpirun
+  // can crash or hang if one rank aborts while another is in its last fence.
   bool HasLeft();
 
   MPI_Comm original_;
@@ -63,9 +63,10 @@ class Channel : public std::enable_shared_from_this<Channel> {
   int64_t serials_ = 0;
   std::mutex mutex_;
   std::string closed_because_;
-  // 1 + the rank of one that leaves, and each hash and its negation.
+  // A vote is {rank + 1 if leaving or else 0, hash, -hash, hash, -hash}. The
+  // ranks agree on a hash if its maximum equals its minimum, -max(-hash).
   std::array<int64_t, 5> vote_{};
-  std::array<int64_t, 5> tally_{};  // Their maxima.
+  std::array<int64_t, 5> tally_{};  // The maximum of each entry over ranks.
   MPI_Request voting_ = nullptr;
   MPI_Request parting_ = nullptr;
 };

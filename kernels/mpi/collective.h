@@ -1,7 +1,6 @@
 #ifndef EDGEFOLD_KERNELS_MPI_COLLECTIVE_H_
 #define EDGEFOLD_KERNELS_MPI_COLLECTIVE_H_
 
-#include <cstdint>
 #include <exception>
 #include <mutex>
 #include <string>
@@ -20,9 +19,9 @@ namespace edgefold::internal {
 // uses the communicator.
 class Collective {
  public:
-  // Throws std::invalid_argument on every rank unless all give one description,
-  // which should say all that they must have in common.
-  // They may differ in `details`, which costs nothing more to compare.
+  // Throws std::invalid_argument on every rank unless all give the same
+  // `description`, which should state everything that they must agree on.
+  // `details` may differ; comparing them costs no extra message.
   Collective(const mpi::Communicator& comm, std::string_view description,
              std::string_view details = "");
 
@@ -49,14 +48,15 @@ class Collective {
   bool details_agree_;
 };
 
-// Takes the place of a Collective on a rank that cannot join it, so that the
-// others throw too: std::bad_alloc for a lack of memory.
+// A rank that cannot join a Collective calls this instead, so that the other
+// ranks throw too. They throw std::bad_alloc if the cause is a lack of memory.
 void RefuseCollective(const mpi::Communicator& comm, std::string_view cause,
                       bool out_of_memory);
 void RefuseCollective(const mpi::Communicator& comm,
                       const std::exception& error);
 
-// Runs the checks and allocations that come before a Collective.
+// Runs the checks and allocations that come before a Collective. If they throw
+// on one rank, the other ranks throw too.
 template <class Checks>
 auto CheckBeforeCollective(const mpi::Communicator& comm,
                            const Checks& checks) {
@@ -68,7 +68,7 @@ auto CheckBeforeCollective(const mpi::Communicator& comm,
   }
 }
 
-// For descriptions: "float32 of shape (3, 4)".
+// Returns text such as "float32 of shape (3, 4)", for a description.
 std::string LayoutString(DType dtype, const Shape& shape);
 
 }  // namespace edgefold::internal

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <cstddef>
-#include <string>
 
 #include "kernels/errors.h"
 #include "kernels/layout/strided.h"

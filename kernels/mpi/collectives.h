@@ -20,7 +20,7 @@ namespace mpi {
 void Allreduce(const Communicator& comm, Reducer reducer, const TensorView& x,
                const TensorView& out, const Context& context = {});
 
-// Overwrites `out` with the root's `x`. It may be `x` itself.
+// Overwrites `out`, which may be `x` itself, with the root's `x`.
 void Broadcast(const Communicator& comm, int root, const TensorView& x,
                const TensorView& out, const Context& context = {});
 
@@ -28,7 +28,7 @@ void Broadcast(const Communicator& comm, int root, const TensorView& x,
 
 namespace internal {
 
-// The same, with a `purpose` on which the ranks must agree too.
+// Like the public forms, but the ranks must also agree on the text `purpose`.
 void Allreduce(const mpi::Communicator& comm, std::string_view purpose,
                Reducer reducer, const TensorView& x, const TensorView& out,
                const Context& context);

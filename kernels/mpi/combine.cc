@@ -10,10 +10,10 @@
 namespace edgefold::internal {
 namespace {
 
-// T is stored, and Sum is accumulated.
+// T is the stored type, and Sum is the type in which the terms are accumulated.
 template <class T, class Sum>
-void Fold(std::span<const std::byte* const> terms, int64_t count,
-          std::byte* out, const auto& merge, const auto& finish) {
+void CombineWith(std::span<const std::byte* const> terms, int64_t count,
+                 std::byte* out, const auto& merge, const auto& finish) {
   constexpr int64_t kBlock = 1024;
   Sum totals[kBlock];
   for (int64_t begin = 0; begin < count; begin += kBlock) {
@@ -51,17 +51,18 @@ void CombineAs(Reducer reducer, std::span<const std::byte* const> terms,
     const auto larger = [&](Sum a, Sum b) {
       return b > a || is_nan(b) ? b : a;
     };
-    Fold<T, Sum>(terms, count, out, larger, keep);
+    CombineWith<T, Sum>(terms, count, out, larger, keep);
   } else if (reducer == Reducer::kMin) {
     const auto lesser = [&](Sum a, Sum b) {
       return b < a || is_nan(b) ? b : a;
     };
-    Fold<T, Sum>(terms, count, out, lesser, keep);
+    CombineWith<T, Sum>(terms, count, out, lesser, keep);
   } else if (reducer == Reducer::kSum) {
-    Fold<T, Sum>(terms, count, out, add, keep);
+    CombineWith<T, Sum>(terms, count, out, add, keep);
   } else if constexpr (std::is_floating_point_v<Sum>) {
     const auto by = static_cast<Sum>(divisor);
-    Fold<T, Sum>(terms, count, out, add, [by](Sum sum) { return sum / by; });
+    CombineWith<T, Sum>(terms, count, out, add,
+                        [by](Sum sum) { return sum / by; });
   }
 }
 

@@ -16,7 +16,7 @@ namespace edgefold::internal {
 // Throws unless arrays of `dtype` can be reduced over ranks by `reducer`.
 void CheckCombinable(Reducer reducer, DType dtype);
 
-// A complex type as a pair of its real type. Any other is one of itself.
+// Splits a complex type into two of its real type. Other types have one part.
 struct RealParts {
   explicit RealParts(DType whole);
   DType dtype;

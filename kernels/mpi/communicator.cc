@@ -16,8 +16,8 @@ Communicator Communicator::World() {
     if (!internal::IsInJob()) return Channel::Alone();
     const bool started = internal::JoinJob();
     auto channel = Channel::Of(internal::Mpi().world);
-    // All the ranks are here now. One that exits before the first collective
-    // then has a duplicate on which to say so.
+    // Make the duplicate while all ranks are here, so that a rank that exits
+    // before the first collective can tell the others on it.
     if (started && channel->size() > 1) {
       const std::scoped_lock lock(channel->mutex());
       channel->comm();

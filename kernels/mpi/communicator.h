@@ -15,8 +15,8 @@ class Channel;
 
 namespace mpi {
 
-// A group of ranks. Our messages travel on a duplicate of MPI's communicator,
-// so they never meet the caller's. Copies share it.
+// A group of ranks. The library's messages travel on a duplicate of the MPI
+// communicator, so they never meet the caller's. Copies share the duplicate.
 class Communicator {
  public:
   // Every rank of the job, or this process alone if no launcher started it. It
@@ -24,7 +24,7 @@ class Communicator {
   // launcher but no usable Open MPI.
   static Communicator World();
 
-  // From an MPI_Comm. It can be used until that is freed.
+  // Wraps an MPI_Comm. The result can be used until `comm` is freed.
   static Communicator From(ompi_communicator_t* comm);
 
   int rank() const;

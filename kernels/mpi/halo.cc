@@ -17,7 +17,7 @@
 namespace edgefold::internal {
 namespace {
 
-// Local work that keeps the messages moving.
+// Returns work that copies `bytes`, and polls so that messages keep moving.
 Halo::Meanwhile Copying(const Context& context, const std::byte* from,
                         int64_t bytes, std::byte* to) {
   return [=, &context](Transfers& transfers) {

@@ -1,3 +1,10 @@
+// A rank's halo is the nodes of other ranks that have an edge to one of its
+// own. Its sources are its own nodes, and then its halo. Take the edges 1 -> 2,
+// 0 -> 2 and 2 -> 0, and the node data {10, 20, 30}:
+//
+//   rank 0 owns {0, 1}, has the halo {2}:  Gather({10, 20}) = {10, 20, 30}
+//   rank 1 owns {2}, has the halo {0, 1}:  Gather({30})     = {30, 10, 20}
+
 #ifndef EDGEFOLD_KERNELS_MPI_HALO_H_
 #define EDGEFOLD_KERNELS_MPI_HALO_H_
 
@@ -23,33 +30,32 @@ struct ByRank {
   int64_t Count(int rank) const { return offsets[rank + 1] - offsets[rank]; }
 };
 
-// Which rows cross between ranks. A rank's sources are its own nodes and then
-// its halo: the other ranks' nodes that have an edge to one of its own.
+// Exchanges the rows of halo nodes between ranks.
 class Halo {
  public:
-  // `name` is the same on every rank. The halo is grouped by owner, as
-  // `halo_offsets` says, and `wanted` lists the own rows in each other's halo.
+  // `name` must be the same on every rank. `halo_offsets` groups the halo by
+  // owner. `wanted` lists, for each peer, this rank's rows in that peer's halo.
   Halo(mpi::Communicator comm, std::string name, int64_t num_own,
        std::vector<int64_t> halo_offsets, ByRank wanted);
 
   const mpi::Communicator& communicator() const { return comm_; }
   int64_t num_own() const { return num_own_; }
   int64_t num_sources() const { return num_own_ + halo_offsets_.back(); }
-  // Unique in the process.
+  // The id is unique within this process.
   int64_t id() const { return id_; }
 
-  // From a row for each own node to one for each source. The ranks must agree
-  // on `purpose`.
+  // Fills `sources` with the rows of `own` and then those of the halo. The
+  // ranks must agree on `purpose`.
   void Gather(std::string_view purpose, const TensorView& own,
               const TensorView& sources, const Context& context) const;
 
-  // Its transpose: each own row plus its copies on other ranks, in rank order.
+  // The transpose: adds to each own row its copies in other halos, by rank.
   void Scatter(std::string_view purpose, const TensorView& sources,
                const TensorView& own, const Context& context) const;
 
-  // The two without the copy of the own rows, on contiguous host memory. Return
-  // adds to `own` once `meanwhile`, which runs while the rows travel, has
-  // ended.
+  // Fetch and Return are Gather and Scatter for the halo rows alone, on
+  // contiguous host memory. `meanwhile` runs while the rows travel, and Return
+  // adds to `own` only after it has ended.
   using Meanwhile = std::function<void(Transfers&)>;
   void Fetch(std::string_view purpose, const TensorView& own, std::byte* halo,
              const Context& context, const Meanwhile& meanwhile) const;
@@ -59,7 +65,7 @@ class Halo {
 
  private:
   void CheckLayouts(const TensorView& own, const TensorView& sources) const;
-  // What the ranks must have in common.
+  // Returns the description on which the ranks of an exchange must agree.
   std::string Describe(std::string_view direction, std::string_view purpose,
                        const TensorView& own) const;
   void AddReturned(const std::byte* returned, const TensorView& own,
@@ -71,7 +77,7 @@ class Halo {
   int64_t num_own_;
   std::vector<int64_t> halo_offsets_;
   ByRank wanted_;
-  // The places in `wanted_`, ordered by their row and then by rank.
+  // Indices into wanted_.values, ordered by row and then by rank.
   std::vector<int64_t> places_by_row_;
 };
 

@@ -20,7 +20,7 @@ class HostStaging {
   explicit HostStaging(const Context& context) : context_(context) {}
 
   const std::byte* Read(const TensorView& view);
-  // Uninitialised. What is written reaches `view` by Commit at the latest.
+  // Returns uninitialised memory. It reaches `view` by Commit at the latest.
   std::byte* Write(const TensorView& view);
   void Commit();
 

@@ -23,7 +23,7 @@ int64_t Count(const char* name) {
   return setting == nullptr ? 0 : std::strtol(setting, nullptr, 10);
 }
 
-// As the launcher says, or 0. PMI_SIZE is from MPICH and its relatives.
+// Returns the launcher's count of ranks, or 0. MPICH and its kin set PMI_SIZE.
 int64_t LaunchedRanks() {
   const int64_t ranks = Count("OMPI_COMM_WORLD_SIZE");
   return ranks > 0 ? ranks : Count("PMI_SIZE");
@@ -45,8 +45,8 @@ int WorldSize(const MpiLibrary& mpi) {
   return size;
 }
 
-// MPI_Finalize waits for every rank. One that fails leaves without it, and the
-// launcher then ends the others.
+// MPI_Finalize waits for every rank, so a failing rank exits without calling
+// it. The launcher then ends the others.
 void FinalizeAtExit(int status, void* /*unused*/) {
   if (status == 0 && !forked && !Mpi().IsFinalized()) Mpi().finalize();
 }

@@ -32,7 +32,7 @@ std::string Setting(const char* name) {
   return value == nullptr ? "" : value;
 }
 
-// Each ends in a slash but the last, which leaves the search to the loader.
+// Returns the folders to search. The last is "", for the loader's own search.
 std::vector<std::string> Folders() {
   std::vector<std::string> folders;
   const auto add = [&](const std::string& root, std::string_view below) {
@@ -73,12 +73,13 @@ bool IsOpenMpi(void* library) {
                            " is another (", version, ")", kAdvice);
 }
 
-// Global, because Open MPI's components expect its symbols to be.
+// RTLD_GLOBAL is needed, since Open MPI's components look up its symbols.
 void* Open(const std::string& name, int flags = 0) {
   return dlopen(name.c_str(), RTLD_NOW | RTLD_GLOBAL | flags);
 }
 
-// Two MPIs cannot share a process, so one that is loaded decides.
+// A process can hold only one MPI. Returns true if Open MPI is already loaded,
+// and throws if another MPI is.
 bool UseLoaded() {
   if (IsOpenMpi(RTLD_DEFAULT) || Open(kOpenMpiName, RTLD_NOLOAD)) return true;
   for (const char* name : kOtherNames) {
@@ -123,8 +124,8 @@ void Search() {
                            "usable MPI library (", cause, ")", kAdvice);
 }
 
-// Not from the library's handle: a program that links MPI has its own copies of
-// the predefined objects.
+// Looks in the global scope, not in the library's handle, because a program
+// that links MPI has its own copies of the predefined objects.
 template <class Pointer>
 void Find(const char* name, Pointer& pointer) {
   pointer = reinterpret_cast<Pointer>(dlsym(RTLD_DEFAULT, name));

@@ -6,7 +6,9 @@
 
 #include <mpi.h>
 
+#include <chrono>
 #include <string>
+#include <thread>
 #include <vector>
 
 namespace edgefold::internal {
@@ -49,15 +51,31 @@ struct MpiLibrary {
   bool IsFinalized() const;
 };
 
-// Loads it on first use. Throws std::runtime_error, naming the cause, if there
-// is no MPI, or if the one there is not Open MPI.
+// Loads the library on first use. Throws std::runtime_error, naming the cause,
+// if there is no MPI or it is not Open MPI.
 const MpiLibrary& Mpi();
 
 // The library if the process has already loaded it, else null.
 const MpiLibrary* LoadedMpi();
 
-// Environments whose `lib` folders are searched after the launcher's own.
+// Sets the prefixes whose `lib` folders are searched after the launcher's.
 void SetMpiPrefixes(std::vector<std::string> prefixes);
+
+// Polls until `is_done`. MPI's own waits spin, which starves another rank on
+// the same core. With `may_sleep`, a long wait also sleeps between polls.
+template <class Condition>
+void WaitUntil(const Condition& is_done, bool may_sleep) {
+  using std::chrono::microseconds;
+  const auto start = std::chrono::steady_clock::now();
+  while (!is_done()) {
+    const auto waited = std::chrono::steady_clock::now() - start;
+    if (may_sleep && waited > microseconds(20'000)) {
+      std::this_thread::sleep_for(microseconds(50));
+    } else if (waited > microseconds(100)) {
+      std::this_thread::yield();
+    }
+  }
+}
 
 }  // namespace edgefold::internal
 

@@ -30,8 +30,9 @@ ByRank FindHalo(const OwnEdges& edges, int64_t first, int64_t end) {
   return halo;
 }
 
-// Summing the cut edges apart costs a pass over the rows that they end at, and
-// saves a copy of all rows. The ids are local.
+// Summing the cut edges separately saves a copy of all rows, but costs a pass
+// over the rows that they end at. It pays if those are at most half of all
+// rows. `edges` must already hold local ids.
 bool OverlapPays(const Collective& collective, const OwnEdges& edges,
                  int64_t num_own) {
   std::vector<bool> is_boundary(num_own);
@@ -104,7 +105,7 @@ LocalPart BuildLocalPart(const mpi::Communicator& comm,
     for (int64_t& node : sources) node = edges.original_ids[node];
   }
   const Array source_ids = Freeze(std::move(sources));
-  LocalPart share{
+  LocalPart part{
       Graph::FromEdges(edges.src, edges.dst, source_ids.size(), num_own,
                        context),
       Array(TensorView(source_ids.data<const int64_t>(), {num_own}),
@@ -117,10 +118,10 @@ LocalPart BuildLocalPart(const mpi::Communicator& comm,
           num_own, std::move(halo.offsets), std::move(wanted)),
       nullptr};
   if (OverlapPays(collective, edges, num_own)) {
-    share.overlapped_sum =
-        std::make_shared<OverlappedSum>(share.graph, share.halo);
+    part.overlapped_sum =
+        std::make_shared<OverlappedSum>(part.graph, part.halo);
   }
-  return share;
+  return part;
 }
 
 }  // namespace edgefold::internal

@@ -16,7 +16,6 @@
 
 namespace edgefold::internal {
 
-// What a Partition holds.
 struct LocalPart {
   Graph graph;
   Array node_ids;
@@ -34,7 +33,7 @@ struct OwnEdges {
   std::vector<int64_t> src;
   std::vector<int64_t> dst;
   std::vector<int64_t> edge_ids;
-  // The caller's id for each number; empty if they are the same.
+  // The caller's id of each renumbered node; empty if none was renumbered.
   std::vector<int64_t> original_ids;
 };
 

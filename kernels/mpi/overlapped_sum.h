@@ -16,9 +16,9 @@
 
 namespace edgefold::internal {
 
-// A sum of source rows, perhaps weighted, over a partition's edges. The edges
-// within the rank are summed while the halo travels, and the cut ones apart.
-// That also spares the copy of the rank's own rows that Halo::Gather makes.
+// Sums source rows, perhaps weighted, over a partition's edges. Edges within
+// the rank are summed while the halo travels. Cut edges, whose source is in the
+// halo, are summed separately. This also saves Halo::Gather's copy of own rows.
 class OverlappedSum {
  public:
   // Overwrites `out` with the sum over a graph. The inputs are the sources'
@@ -40,9 +40,9 @@ class OverlappedSum {
 
  private:
   struct Split {
-    // Keeps every edge's id, so that it reads the weights in place.
+    // The uncut edges. They keep their ids, so the weights are read in place.
     Graph within;
-    // From the halo to `boundary`, with the edges `cut_edges`.
+    // The edges `cut_edges`, which go from the halo to the nodes `boundary`.
     Graph cut;
     std::vector<int64_t> boundary;
     std::vector<int64_t> cut_edges;

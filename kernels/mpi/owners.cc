@@ -67,8 +67,8 @@ std::vector<int32_t> RunMetis(MetisGraph& graph, idx_t parts) {
   idx_t constraints = 2;
   idx_t cut = 0;
   std::vector<idx_t> owners(nodes);
-  // METIS draws from rand(). It also traps two signals, and puts their handlers
-  // back without their flags.
+  // METIS uses rand(), so calls take turns. It also traps two signals and
+  // restores their handlers without the flags, so they are restored here too.
   static std::mutex mutex;
   const std::scoped_lock lock(mutex);
   struct sigaction on_abort = {};
@@ -114,8 +114,7 @@ std::vector<int32_t> MetisOwners(const Graph& graph, int parts,
 
 std::vector<int64_t> BalancedRanges(const Collective& collective, IndexView dst,
                                     int64_t num_edges, int64_t num_nodes) {
-  // Edges are counted by blocks of ids, so that nothing is as long as the
-  // graph.
+  // Counting edges by blocks of node ids avoids an array as long as the graph.
   constexpr int64_t kBlocksPerRank = 1024;
   const int ranks = collective.size();
   const int64_t block = num_nodes / (kBlocksPerRank * ranks) + 1;
@@ -125,7 +124,7 @@ std::vector<int64_t> BalancedRanges(const Collective& collective, IndexView dst,
   ReduceOverRanks(collective, Reducer::kSum, kInt64, std::ssize(counts), bytes,
                   bytes);
 
-  const auto share = [](int64_t part, int64_t whole) {
+  const auto fraction = [](int64_t part, int64_t whole) {
     return whole == 0 ? 0
                       : static_cast<double>(part) / static_cast<double>(whole);
   };
@@ -135,9 +134,9 @@ std::vector<int64_t> BalancedRanges(const Collective& collective, IndexView dst,
   double before = 0;
   for (int64_t i = 0; i < std::ssize(counts); ++i) {
     const double cost =
-        share(std::min(block, num_nodes - i * block), num_nodes) +
-        share(counts[i], all_edges);
-    // A block goes to the rank that its middle falls to.
+        fraction(std::min(block, num_nodes - i * block), num_nodes) +
+        fraction(counts[i], all_edges);
+    // A block goes to the rank whose range of cost holds the block's midpoint.
     const int64_t owner = std::min<int64_t>(
         static_cast<int64_t>((before + cost / 2) / total * ranks), ranks - 1);
     bounds.resize(owner + 1, i * block);

@@ -18,8 +18,9 @@ namespace edgefold::internal {
 std::vector<int32_t> MetisOwners(const Graph& graph, int parts,
                                  const Context& context);
 
-// Rank r owns the ids [bounds[r], bounds[r + 1]). Each range has about the same
-// sum of its shares of the nodes and of the edges. `dst` is this rank's edges.
+// Returns bounds such that rank r owns the nodes [bounds[r], bounds[r + 1]).
+// They balance each rank's fraction of the nodes plus its fraction of the
+// edges. `dst` holds the destinations of the edges that this rank was given.
 std::vector<int64_t> BalancedRanges(const Collective& collective, IndexView dst,
                                     int64_t num_edges, int64_t num_nodes);
 

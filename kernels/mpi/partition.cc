@@ -27,7 +27,7 @@ using internal::Fail;
 using internal::IndexArray;
 using internal::OwnEdges;
 
-// Tells ranks that were given different graphs of the same size.
+// Detects ranks that were given different graphs of the same size.
 uint64_t Checksum(const IndexArray& src, const IndexArray& dst, int64_t count) {
   constexpr uint64_t kOdd = 0x9E3779B97F4A7C15;
   uint64_t sum = 0;
@@ -64,8 +64,8 @@ OwnEdges SelectEdges(const Communicator& comm,
   return edges;
 }
 
-// Sends each edge to its destination's owner, a column at a time to save
-// memory.
+// Sends each edge to the owner of its destination. Sources, destinations and
+// ids go one after another, to save memory.
 OwnEdges RouteEdges(const Collective& collective, const IndexArray& src,
                     const IndexArray& dst, int64_t count, int64_t num_nodes) {
   OwnEdges edges;
@@ -103,8 +103,8 @@ IndexArray ImportEnds(const TensorView& ids, std::string_view argument,
 
 }  // namespace
 
-Partition::Partition(internal::LocalPart share)
-    : share_(std::make_shared<internal::LocalPart>(std::move(share))) {}
+Partition::Partition(internal::LocalPart part)
+    : part_(std::make_shared<internal::LocalPart>(std::move(part))) {}
 
 Partition Partition::FromGraph(const Communicator& comm, const Graph& graph,
                                const Context& context) {
@@ -168,24 +168,24 @@ Partition Partition::FromEdges(const Communicator& comm, const TensorView& src,
 
 Partition Partition::To(Device device, const Context& context) const {
   if (device == local_graph().device()) return *this;
-  internal::LocalPart moved = *share_;
+  internal::LocalPart moved = *part_;
   moved.graph = local_graph().To(device, context);
   return Partition(std::move(moved));
 }
 
-const Graph& Partition::local_graph() const { return share_->graph; }
-const Array& Partition::node_ids() const { return share_->node_ids; }
-const Array& Partition::edge_ids() const { return share_->edge_ids; }
-const Array& Partition::source_ids() const { return share_->source_ids; }
-const Array& Partition::out_degrees() const { return share_->out_degrees; }
+const Graph& Partition::local_graph() const { return part_->graph; }
+const Array& Partition::node_ids() const { return part_->node_ids; }
+const Array& Partition::edge_ids() const { return part_->edge_ids; }
+const Array& Partition::source_ids() const { return part_->source_ids; }
+const Array& Partition::out_degrees() const { return part_->out_degrees; }
 
 const std::shared_ptr<const internal::Halo>& Partition::halo() const {
-  return share_->halo;
+  return part_->halo;
 }
 
 const std::shared_ptr<const internal::OverlappedSum>&
 Partition::overlapped_sum() const {
-  return share_->overlapped_sum;
+  return part_->overlapped_sum;
 }
 
 Array Partition::GatherSources(const TensorView& x,

@@ -23,15 +23,15 @@ namespace mpi {
 
 // One rank's part of a graph: some nodes, and their incoming edges. It is
 // immutable, and copies share it. Ids are global, in read-only int64 arrays on
-// the host. It is on the device of the graph or the ids that it came from.
+// the host. The local graph is on the device of the graph or ids it came from.
 class Partition {
  public:
   // Collective. Every rank passes the same graph, which METIS divides.
   static Partition FromGraph(const Communicator& comm, const Graph& graph,
                              const Context& context = {});
 
-  // Collective, from each rank's share of the edges, which are numbered in rank
-  // order. A rank gets a range of ids, and none holds the whole graph.
+  // Collective. Each rank passes some of the edges, which are numbered in rank
+  // order. Each gets a range of node ids, and none holds the whole graph.
   static Partition FromEdges(const Communicator& comm, const TensorView& src,
                              const TensorView& dst, int64_t num_nodes,
                              const Context& context = {});
@@ -43,27 +43,27 @@ class Partition {
   // source_ids(), and its edges are edge_ids().
   const Graph& local_graph() const;
 
-  // These two ascend.
+  // The nodes and the edges that this rank owns, each in ascending order.
   const Array& node_ids() const;
   const Array& edge_ids() const;
   // This rank's nodes, and then the others that have an edge to one of them.
   const Array& source_ids() const;
-  // In the whole graph, for each of node_ids().
+  // The out-degree of each of node_ids() in the whole graph.
   const Array& out_degrees() const;
 
-  // Collective: from a row for each of node_ids() to one for each of
-  // source_ids().
+  // Collective. Given a row of `x` for each of node_ids(), returns a row for
+  // each of source_ids().
   Array GatherSources(const TensorView& x, const Context& context = {}) const;
 
   // For the library's own use.
   const std::shared_ptr<const internal::Halo>& halo() const;
-  // For the CPU. Null, on every rank, if it would not pay.
+  // Only the CPU uses this. It is null on every rank if it would not pay.
   const std::shared_ptr<const internal::OverlappedSum>& overlapped_sum() const;
 
  private:
-  explicit Partition(internal::LocalPart share);
+  explicit Partition(internal::LocalPart part);
 
-  std::shared_ptr<const internal::LocalPart> share_;
+  std::shared_ptr<const internal::LocalPart> part_;
 };
 
 }  // namespace mpi

@@ -15,8 +15,8 @@
 namespace edgefold::internal {
 
 // An allreduce of host memory in three steps, so that several can be in flight.
-// Each rank reduces one slice, in rank order, and sends the others the result:
-// the traffic is a ring's, and every rank has the same bits.
+// Each rank reduces one slice, in rank order, and sends the others the result.
+// That moves as much data as a ring, and gives every rank the same bits.
 class Reduction {
  public:
   // Sends each rank its slice of `in`. `out` may be `in`. Every rank must take
@@ -42,23 +42,23 @@ class Reduction {
   double divisor_;
   const std::byte* in_;
   std::byte* out_;
-  // If so, every rank reduces the whole, which saves the second round.
+  // Every rank reduces all of a short array, which saves the second round.
   bool is_short_;
   Buffer<std::byte> received_;
   Transfers terms_;
   Transfers results_;
 };
 
-// Long reductions are cut into pieces of this size: a rank's slice then fits in
-// the cache, and is worth a message.
+// Long reductions are cut into pieces of this many bytes. A rank's slice of a
+// piece then fits in the cache, but is still worth a message of its own.
 constexpr int64_t ReductionBytes(int ranks) { return int64_t{ranks} << 17; }
 
 // A whole allreduce, of any length.
 void ReduceOverRanks(const Collective& collective, Reducer reducer, DType dtype,
                      int64_t count, const std::byte* in, std::byte* out);
 
-// Has `count` reductions in flight a few at a time. start(i) returns the i-th,
-// and finish(i) is called once it has ended.
+// Runs `count` reductions, a few at a time. start(i) must return the i-th, and
+// finish(i) is called once that one has ended.
 void Pipeline(int64_t count,
               const std::function<std::unique_ptr<Reduction>(int64_t)>& start,
               const std::function<void(int64_t)>& finish);

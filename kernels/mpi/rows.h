@@ -39,7 +39,7 @@ inline void PackRows(const Context& context, const std::byte* from,
                          });
 }
 
-// In ascending order.
+// Returns the distinct values of `rows`, in ascending order.
 inline std::vector<int64_t> Distinct(std::vector<int64_t> rows) {
   std::ranges::sort(rows);
   return {rows.begin(), std::ranges::unique(rows).begin()};

@@ -9,7 +9,6 @@
 #include "kernels/errors.h"
 #include "kernels/mpi/job.h"
 #include "kernels/mpi/library.h"
-#include "kernels/mpi/waiting.h"
 
 namespace edgefold::internal {
 namespace {

@@ -10,8 +10,9 @@
 
 namespace edgefold::internal {
 
-// Messages in flight, of any length. Their buffers must outlive it. Between two
-// ranks, those of one tag arrive in order, and empty ones are not sent.
+// Messages in flight, whose buffers must outlive this object. They may have any
+// length, but empty ones are not sent. Between two ranks, the messages of one
+// tag arrive in order.
 class Transfers {
  public:
   // The caller holds the channel's mutex.
@@ -19,13 +20,13 @@ class Transfers {
       : channel_(channel), tag_(tag) {}
   Transfers(const Transfers&) = delete;
   Transfers& operator=(const Transfers&) = delete;
-  // Ends the job if any is unfinished, as MPI would write to freed memory.
+  // Ends the job if a message is unfinished, as MPI would use freed memory.
   ~Transfers();
 
   void Send(int peer, const void* data, int64_t bytes);
   void Receive(int peer, void* data, int64_t bytes);
 
-  // Collectives. `bytes` is for each rank, and for the last two is small.
+  // In these collectives `bytes` is per rank. Only a Broadcast may be large.
   void Broadcast(int root, void* data, int64_t bytes);
   void AllGather(const void* own, void* all, int bytes);
   void AllToAll(const void* outgoing, void* incoming, int bytes);

@@ -18,8 +18,8 @@ int CpuQuota() {
   const char* setting = std::getenv("OMPI_COMM_WORLD_LOCAL_SIZE");
   const int64_t ranks = setting ? std::strtol(setting, nullptr, 10) : 1;
   if (ranks <= 1) return CPU_COUNT(&own);
-  // The launcher may have bound this rank to some of its own CPUs, alone or
-  // with other ranks.
+  // The launcher may have bound this rank to only some CPUs, alone or with
+  // other ranks, so count the CPUs of the launcher, which is the parent.
   cpu_set_t all;
   if (sched_getaffinity(getppid(), sizeof(all), &all) != 0) CPU_ZERO(&all);
   CPU_OR(&all, &all, &own);

@@ -3,8 +3,8 @@
 
 namespace edgefold::internal {
 
-// The CPUs that the process may run on or, if a launcher started several ranks
-// on this machine, its share of them. It does not load MPI.
+// Returns how many CPUs the process may run on. Ranks that a launcher started
+// on one machine divide its CPUs evenly. This does not load MPI.
 int CpuQuota();
 
 }  // namespace edgefold::internal

@@ -7,8 +7,8 @@
 
 namespace edgefold::internal {
 
-// One mutex for each `Owner`, which a forked child never finds locked, since
-// fork waits for it. So hold it briefly, and take no other while it is held.
+// Returns the one mutex of `Owner`. fork() waits for it, so a child never finds
+// it locked. Hold it briefly, and take no other mutex while holding it.
 template <class Owner>
 std::mutex& ForkSafeMutex() {
   static auto* const mutex = [] {

@@ -20,7 +20,7 @@
 
 namespace edgefold::internal {
 
-// Null unless kernels/cuda has set it, as the program or the extension loaded.
+// Null unless kernels/cuda set it when the program or extension was loaded.
 template <class Table>
 inline const Table* gpu_table = nullptr;
 
@@ -49,7 +49,7 @@ struct GpuRuntime {
   // and between int32 and int64.
   void (*copy)(const Context&, const TensorView& from, const TensorView& to);
   Array (*add)(const Context&, const TensorView& a, const TensorView& b);
-  // How many calls have gone to cuSPARSE, which tests ask.
+  // Counts the calls that have gone to cuSPARSE. Only tests use it.
   int64_t (*cusparse_calls)();
 };
 

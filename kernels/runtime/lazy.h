@@ -6,9 +6,9 @@
 
 namespace edgefold::internal {
 
-// A value that is built on first need. Threads that need it at once each build
-// it, and one copy is kept: with a lock, a forked child could wait for ever on
-// a thread that it does not have.
+// A value that is built on first use. Racing threads each build it, and one
+// copy is kept. There is no lock, since a forked child could wait for ever on
+// one that a thread of its parent held.
 template <class T>
 class Lazy {
  public:

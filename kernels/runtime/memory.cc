@@ -29,8 +29,8 @@ constexpr size_t RoundUp(size_t value, size_t step) {
   return (value + step - 1) / step * step;
 }
 
-// A quarter of the machine's memory. All but the smallest spares can be
-// reclaimed.
+// Spare blocks may take a quarter of the machine's memory. That is safe, as the
+// system can reclaim those of kSmallestReclaimable bytes or more.
 size_t MostSpareBytes() {
   const int64_t memory = sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE);
   return std::max<int64_t>(memory / 4, 0);
@@ -52,7 +52,7 @@ void* MapHugePages(size_t capacity) {
 
 class SpareBlocks {
  public:
-  // Never destroyed: arrays are freed as late as interpreter exit.
+  // It is never destroyed, since arrays are freed as late as interpreter exit.
   static SpareBlocks& Get() {
     static auto* const spares = new SpareBlocks();
     return *spares;
@@ -99,9 +99,8 @@ class SpareBlocks {
     size_t capacity;
   };
 
-  SpareBlocks() {
-    blocks_.reserve(kMostSpareBlocks);  // Give must not throw.
-  }
+  // Reserving here means that Give cannot throw.
+  SpareBlocks() { blocks_.reserve(kMostSpareBlocks); }
 
   void ReleaseOldest() {
     munmap(blocks_.front().address, blocks_.front().capacity);

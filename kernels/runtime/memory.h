@@ -21,8 +21,8 @@ using Buffer = std::unique_ptr<T[], Deallocate>;
 // std::bad_alloc.
 Buffer<std::byte> AllocateBytes(int64_t count, int64_t element_size);
 
-// For memory from elsewhere that is about to be filled: its whole huge pages
-// then take one fault each.
+// Asks for huge pages under memory that something else allocated and that is
+// about to be filled, so that each whole huge page faults only once.
 void AdviseHugePages(std::byte* memory, int64_t bytes);
 
 template <class T>

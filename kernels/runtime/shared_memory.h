@@ -1,5 +1,5 @@
-// Memory that other processes can map. It has no name, so it goes when its last
-// descriptor and mapping do, however their processes end.
+// Memory that other processes can map. It has no name, so the system frees it
+// with its last descriptor and mapping, even if their processes crash.
 
 #ifndef EDGEFOLD_KERNELS_RUNTIME_SHARED_MEMORY_H_
 #define EDGEFOLD_KERNELS_RUNTIME_SHARED_MEMORY_H_

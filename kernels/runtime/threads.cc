@@ -24,8 +24,9 @@ namespace {
 
 using Worker = std::function<void(int)>;
 
-// Looked up and not linked: some PyTorch wheels rename their libgomp, so
-// linking one would load a second. LLVM's and Intel's runtimes have these too.
+// The host's OpenMP entry points, which GNU, LLVM and Intel all provide. They
+// are looked up, not linked: some PyTorch wheels rename their libgomp, so
+// linking one would load a second runtime.
 struct OpenMp {
   void (*parallel)(void (*body)(void*), void* data, unsigned threads,
                    unsigned flags);
@@ -33,8 +34,8 @@ struct OpenMp {
   int (*thread_number)();
 };
 
-// glibc allocates a loaded library's thread-local data at its first use, such
-// as a thread's first throw, and ends the process if it cannot.
+// Allocates this thread's thread-local data now, or returns false if memory is
+// short. glibc would do so on first use, such as a throw, and abort on failure.
 bool ReserveThreadLocals() {
   constexpr size_t kAmple = size_t{64} << 10;
   void* volatile room = std::malloc(kAmple);
@@ -45,15 +46,16 @@ bool ReserveThreadLocals() {
   return true;
 }
 
-// If a thread cannot start, Eigen's pool joins the earlier ones, which are by
-// then waiting for work. So none begins until all exist.
+// If a thread cannot start, Eigen's pool joins the earlier ones, and would hang
+// as they wait for work. So no thread enters the pool until all exist.
 class AllOrNoThreads : public Eigen::StlThreadEnvironment {
  public:
   explicit AllOrNoThreads(int count) : missing_(count) {}
 
   // NOLINTNEXTLINE(bugprone-derived-method-shadowing-base-method)
   EnvThread* CreateThread(std::function<void()> work) {
-    std::unique_ptr<EnvThread> thread;  // It joins, so it outlives the verdict.
+    std::unique_ptr<EnvThread>
+        thread;  // Outlives the catch: destroying it joins.
     try {
       thread =
           std::make_unique<EnvThread>([start = start_, work = std::move(work)] {
@@ -73,14 +75,14 @@ class AllOrNoThreads : public Eigen::StlThreadEnvironment {
 
  private:
   struct Start {
-    std::atomic<bool> has_room = false;  // Of the newest thread.
+    std::atomic<bool> has_room = false;  // Set by the newest thread.
     std::binary_semaphore reported{0};
     std::promise<bool> verdict;
     std::shared_future<bool> all = verdict.get_future();
   };
 
   int missing_;
-  // Shared, since the pool copies this.
+  // The pool copies this object, and every copy must see the same state.
   std::shared_ptr<Start> start_ = std::make_shared<Start>();
 };
 
@@ -113,8 +115,8 @@ bool LoadedInForkedChild() {
          (std::strtoul(field, nullptr, 10) & kForkedWithoutExec) != 0;
 }
 
-// A child has none of its parent's threads: GNU OpenMP would wait for them for
-// ever, and so would the old pool's destructor.
+// A forked child has none of its parent's threads. GNU OpenMP and the old
+// pool's destructor would wait for them for ever, so the child uses a new pool.
 bool forked = LoadedInForkedChild();
 [[maybe_unused]] const int kForkHook = pthread_atfork(nullptr, nullptr, [] {
   forked = true;
@@ -140,7 +142,8 @@ void LaunchOnOpenMp(const OpenMp& openmp, int count, const Worker& worker) {
                   &body, std::max(count, openmp.max_threads()), 0);
 }
 
-// If the system has no room for `count` threads, it has fewer or is null.
+// Returns a pool of at least `count` threads. If the system cannot start that
+// many, it returns the previous, smaller pool, or null.
 std::shared_ptr<ThreadPool> PoolOf(int count) {
   const std::scoped_lock lock(pool->mutex);
   if (pool->threads && pool->threads->NumThreads() >= count)
@@ -176,7 +179,7 @@ bool Find(void* library, const char* name, Function& function) {
 }  // namespace
 
 bool ShareOpenMpWith(const std::string& path) {
-  // Left open, so that the runtime stays loaded.
+  // The handle is never closed, so that the runtime stays loaded.
   void* library = dlopen(path.c_str(), RTLD_LAZY | RTLD_NOLOAD);
   OpenMp openmp{};
   if (library == nullptr || !Find(library, "GOMP_parallel", openmp.parallel) ||

@@ -17,7 +17,7 @@ bool ShareOpenMpWith(const std::string& path);
 
 int DefaultThreadCount();
 
-// A Context::Launcher.
+// The default Context::Launcher.
 void LaunchWorkers(int count, const std::function<void(int)>& worker);
 
 }  // namespace edgefold::internal

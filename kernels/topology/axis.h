@@ -7,9 +7,10 @@
 
 namespace edgefold::internal {
 
-// What the rows of an array belong to. Every edge has one id on each axis.
-// Only graphs made from maps have labels: ids that edges may share. An array on
-// kNone has no rows: it is the same for every edge.
+// What indexes the rows of an array. Every edge has one id on each axis. A
+// label is an extra id, which several edges may have; only the graphs that
+// message/maps.h makes have labels. An array on kNone has no rows, and every
+// edge reads all of it.
 enum class Axis : uint8_t { kSrc, kDst, kEdge, kLabel, kNone };
 
 // A value for each axis but kNone.
@@ -28,7 +29,7 @@ bool HasIds(const PerAxis<Count>& counts, Axis axis) {
   return axis != Axis::kLabel || counts[axis] > 0;
 }
 
-// Far above any memory, and low enough that counting bytes cannot overflow.
+// This limit exceeds any memory, yet a count of bytes cannot overflow.
 inline constexpr int64_t kMostRows = int64_t{1} << 56;
 
 }  // namespace edgefold::internal

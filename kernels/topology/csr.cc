@@ -23,8 +23,8 @@ bool All(const Context& context, int64_t count, const Predicate& holds) {
   return all;
 }
 
-// For edges that come grouped, as a sampler's do. Counting them would wait on
-// one counter for each edge in turn.
+// Finds the offsets of edges that are already grouped by row, as a sampler's
+// are. Counting them would be slower, as each increment waits for the last.
 void FindOffsets(IndexView rows, int64_t edges, int64_t num_rows,
                  int64_t* offsets) {
   std::fill_n(offsets, num_rows + 1, 0);
@@ -96,11 +96,11 @@ Csr::Csr(const Context& context, const Csr& base, Axis axis)
   const int64_t edges = base.num_edges();
   const IndexView rows = base.Ids(context, axis);
   const IndexView base_edges = base.Ids(context, Axis::kEdge);
-  // Until the last step, a position in `base` stands for the edge's id.
+  // Until the last step, the array of edge ids holds positions in `base`.
   IndexArray& positions = ids_[Axis::kEdge] =
       IndexArray(edges, counts_[Axis::kEdge]);
   IndexArray& dst = ids_[Axis::kDst] = IndexArray(edges, counts_[Axis::kDst]);
-  // Unlike base.Ids, this is not kept.
+  // base.Ids would give the same rows, but would keep them in memory.
   const IndexArray base_rows = base.ExpandRows(context);
   GroupByRow(context, {rows, base_rows.view(), edges, num_rows()},
              {offsets_, dst, positions});
@@ -165,12 +165,10 @@ int64_t FirstRowOfPart(const Csr& csr, int64_t part, int64_t parts,
   const int64_t total = csr.num_edges() + row_cost * csr.num_rows();
   const auto goal = static_cast<int64_t>(__int128_t{total} * part / parts);
   const auto rows = std::views::iota(int64_t{0}, csr.num_rows());
-  return static_cast<int64_t>(std::ranges::partition_point(
-                                  rows,
-                                  [&](int64_t row) {
-                                    return csr.offsets()[row] + row_cost * row <
-                                           goal;
-                                  }) -
+  const auto is_before = [&](int64_t row) {
+    return csr.offsets()[row] + row_cost * row < goal;
+  };
+  return static_cast<int64_t>(std::ranges::partition_point(rows, is_before) -
                               rows.begin());
 }
 

@@ -1,3 +1,11 @@
+// A CSR groups a graph's edges into rows by their id on one axis. An edge's
+// position is its index in that order. The edges 1 -> 2, 0 -> 2 and 2 -> 0,
+// grouped by destination, give:
+//
+//   offsets()  = {0, 1, 1, 3}   Row 2 has the positions 1 and 2.
+//   Ids(kSrc)  = {2, 0, 1}      The source at each position.
+//   Ids(kEdge) = {2, 1, 0}      The edge id at each position.
+
 #ifndef EDGEFOLD_KERNELS_TOPOLOGY_CSR_H_
 #define EDGEFOLD_KERNELS_TOPOLOGY_CSR_H_
 
@@ -16,12 +24,10 @@
 
 namespace edgefold::internal {
 
-// Longer rows are reduced in segments of this many edges, so that threads can
-// share a hub. It depends on nothing, so the order of summation is fixed.
+// A hub is a row of more edges than this. Threads reduce it in segments of this
+// size, which is a constant so that the order of summation is fixed.
 inline constexpr int64_t kSegmentEdges = 2048;
 
-// A graph's edges, grouped into rows by their id on one axis. An edge's place
-// in that order is its position.
 class Csr {
  public:
   // Fills in `image`. Rows are destinations, each ordered by source and then
@@ -30,16 +36,16 @@ class Csr {
   Csr(const Context& context, GraphImage& image, IndexView src, IndexView dst,
       IndexView label);
 
-  // Reads an image that has been filled in. Either way it must outlive the Csr.
+  // Reads a filled-in image. With either constructor, it must outlive the Csr.
   explicit Csr(const GraphImage& image);
 
-  // The edges of `base`, which is by destination, grouped by `axis`. Each row
-  // is in the order of `base`.
+  // Regroups by `axis` the edges of `base`, which must be grouped by
+  // destination. Within a row, edges keep the order that they have in `base`.
   Csr(const Context& context, const Csr& base, Axis axis);
 
   Axis axis() const { return axis_; }
   int64_t num_rows() const { return counts_[axis_]; }
-  // Those in rows, which only maps make fewer than the count of edges.
+  // Counts the edges that are in a row: those whose destination is not -1.
   int64_t num_edges() const { return offsets_[num_rows()]; }
   const PerAxis<int64_t>& counts() const { return counts_; }
 
@@ -49,15 +55,15 @@ class Csr {
     return offsets_[row + 1] - offsets_[row];
   }
 
-  // The rows of more than kSegmentEdges edges, in ascending order.
+  // The rows that are hubs, in ascending order.
   std::span<const int64_t> hubs() const { return hubs_; }
 
   // The id on `axis` of the edge at each position.
   IndexView Ids(const Context& context, Axis axis) const;
 
-  // For a kernel that gathers rows of this size by `ids`. Null if it should not
-  // use them. They are built for the second such call, as a graph that is used
-  // once would not repay them.
+  // Returns the panels for a kernel that gathers rows of `row_bytes` by `ids`,
+  // or null if it should not use panels. The first such call gets null too, as
+  // a graph that is used only once would not repay building them.
   const Panels* PanelsFor(const Context& context, IndexView ids,
                           int64_t row_bytes) const;
 

@@ -11,7 +11,7 @@
 
 namespace edgefold::internal {
 
-// Edge i, of `rows`, goes from the only source to the segment that holds row i.
+// Builds a graph with one source, whose edge i goes to the segment of row i.
 Graph SegmentGraph(const Context& context, const TensorView& seglen,
                    int64_t rows, Device device);
 

@@ -11,7 +11,8 @@ namespace edgefold::internal {
 
 // Builds graphs on a GPU, and reads them there. Get it as Gpu<GpuGraphs>().
 struct GpuGraphs {
-  // The ids as int32, unless one is negative or not below `bound`. It waits.
+  // Copies the ids as int32, and waits. Returns nullopt if any id is negative
+  // or not below `bound`.
   std::optional<Array> (*import_ids)(const Context&, const TensorView& ids,
                                      int64_t bound);
   // values[indices], for contiguous int32 arrays.
@@ -20,7 +21,7 @@ struct GpuGraphs {
   // Builds every CSR from int32 ids in edge order. It waits.
   GpuImage (*build_image)(const Context&, const PerAxis<int64_t>& counts,
                           const PerAxis<std::optional<Array>>& ids);
-  // These two fill a contiguous int32 or int64 array.
+  // Both fill `out`, which must be a contiguous int32 or int64 array.
   void (*write_ids_by_edge)(const Context&, const Topology&, Axis,
                             const TensorView& out);
   void (*write_degrees)(const Context&, const Topology&, Axis,

@@ -3,7 +3,6 @@
 
 #include <cstdint>
 #include <memory>
-#include <optional>
 
 #include "kernels/array.h"
 #include "kernels/topology/axis.h"
@@ -13,16 +12,17 @@ namespace edgefold::internal {
 // Ids and positions are int32 on a GPU, with room for a loop to overshoot.
 inline constexpr int64_t kMostOnGpu = 2'000'000'000;
 
-// A graph on a GPU: a CSR by destination, one by source and, if it has labels,
-// one by label, in one int32 array whose length depends only on the counts.
-// Kernels need nothing else. So a compiled program can pass it with no lookup,
-// which would have to wait for the GPU, and no call builds anything.
+// The image of a graph on a GPU: one int32 array that holds a CSR by
+// destination, one by source and, if there are labels, one by label. Its length
+// depends only on the counts. Kernels need nothing else, so no call builds
+// anything, and a compiled program needs no lookup that would wait for the GPU.
 //
-// A row is ordered by the other end and then by edge id. Edges that are in no
-// row come after the last one.
+// A row is ordered by its edges' other end, and then by edge id. Edges that are
+// in no row come after the last row.
 class GpuImage {
  public:
-  // What the host learnt while building it. Each only permits a shortcut.
+  // What the host learnt while building the image. Kernels use these facts only
+  // to take faster paths, so the defaults are correct for every graph.
   struct Facts {
     PerAxis<bool> has_hubs{{true, true, true, true}};
     // Each edge's id is its position by destination, and no two are parallel.
@@ -54,12 +54,12 @@ class GpuImage {
   const Facts& facts() const { return facts_; }
   void set_facts(const Facts& facts) { facts_ = facts; }
 
-  // Of the CSR whose rows are on the axis `rows`. Only a graph that has labels
-  // has ids for them; otherwise they are null.
+  // The arrays of the CSR that is grouped by `rows`. Ids returns null for
+  // kLabel if the graph has no labels.
   int32_t* Offsets(Axis rows) const;
   int32_t* Ids(Axis rows, Axis axis) const;
 
-  // Descriptors and preprocessing, which only cuda/cusparse/route.cc reads.
+  // Cached cuSPARSE descriptors and preprocessing; see cuda/cusparse/route.cc.
   std::shared_ptr<void>& cusparse_plans() const { return cusparse_plans_; }
 
  private:

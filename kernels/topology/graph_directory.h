@@ -1,5 +1,5 @@
-// Finds a graph from its image. A compiled program has only the image, and the
-// graph has what was built on first need: the other CSRs, and relabellings.
+// Finds a graph from its image. A compiled program passes only the image, but
+// the graph also caches the other CSRs and relabellings that it has built.
 
 #ifndef EDGEFOLD_KERNELS_TOPOLOGY_GRAPH_DIRECTORY_H_
 #define EDGEFOLD_KERNELS_TOPOLOGY_GRAPH_DIRECTORY_H_
@@ -15,12 +15,12 @@ namespace edgefold::internal {
 // Lets FindGraph find `graph` for as long as something else keeps it alive.
 void ListGraph(const Topology& graph);
 
-// Also keeps it alive for a while, as nothing else may.
+// Lists `graph`, and keeps it alive until newer graphs displace it.
 void ListAndKeepGraph(const Topology& graph);
 
-// The listed graph of this image, unreversed. If there is none, it is made from
-// a checked copy of the image: slower, and never different. On a GPU it is made
-// over the image itself, whose contents cannot be checked without waiting.
+// Returns the listed graph that has this image, unreversed. If none is listed,
+// it builds an equal one from a checked copy of the image, which is slower. On
+// a GPU it uses the image itself unchecked, since checking would have to wait.
 Topology FindGraph(const Array& image, const PerAxis<int64_t>& counts);
 
 }  // namespace edgefold::internal

@@ -1,3 +1,11 @@
+// A graph's image is its CSR by destination, as one int32 array that holds no
+// pointer and whose length depends only on the counts of nodes and edges. It
+// can thus be an argument of a compiled program, or lie in shared memory. A
+// graph of 3 nodes and 3 edges takes 96 words, each an int32:
+//
+//   [0, 16)   the header          [24, 60)  3 source ids, and padding
+//   [16, 24)  4 offsets as int64  [60, 96)  3 edge ids, and padding
+
 #ifndef EDGEFOLD_KERNELS_TOPOLOGY_GRAPH_IMAGE_H_
 #define EDGEFOLD_KERNELS_TOPOLOGY_GRAPH_IMAGE_H_
 
@@ -11,12 +19,9 @@
 
 namespace edgefold::internal {
 
-// Random, so that no two graphs share one, in any process.
+// Identifies a graph. It is random, so that it is unique across processes.
 using GraphKey = std::array<uint64_t, 2>;
 
-// A graph's CSR by destination, as one int32 array that holds no pointer and
-// whose length depends only on the counts. In this form a graph is an argument
-// of a compiled program, or lies in shared memory.
 class GraphImage {
  public:
   // Throws if a count is out of range.
@@ -35,11 +40,11 @@ class GraphImage {
     return start;
   }
 
-  // With a new key, and otherwise for a Csr to fill in.
+  // Allocates an image with a new key. A Csr constructor fills in the rest.
   explicit GraphImage(const PerAxis<int64_t>& counts);
 
-  // These check the header of `words`, which may hold anything. Adopt checks
-  // all the rest too, and `words` must not change afterwards.
+  // `words` is untrusted. KeyOf checks only its header. Adopt checks all of it,
+  // and `words` must not change afterwards.
   static GraphKey KeyOf(const TensorView& words,
                         const PerAxis<int64_t>& counts);
   static GraphImage Adopt(Array words, const PerAxis<int64_t>& counts);
@@ -49,7 +54,7 @@ class GraphImage {
   const PerAxis<int64_t>& counts() const { return header().counts; }
 
   int64_t* offsets() const;
-  // By position, for any axis but kDst.
+  // Returns the id on `axis` at each position. `axis` must not be kDst.
   IndexArray Ids(Axis axis) const;
 
   // Whether each edge's id is its position.

@@ -12,7 +12,7 @@
 namespace edgefold::internal {
 namespace {
 
-// The two ways to reach ids in an inner loop. The first tests nothing.
+// NarrowIds reads 32-bit ids with no branch. AnyIds handles every IndexView.
 struct NarrowIds {
   using Id = int32_t;
   explicit NarrowIds(IndexView ids) : ids(const_cast<int32_t*>(ids.narrow)) {}
@@ -32,8 +32,8 @@ struct AnyIds {
   IndexArray* array = nullptr;
 };
 
-// Each part of the edges has its own counts, so that the parts can be placed at
-// once.
+// The edges are cut into parts, each with its own counters, so that threads can
+// place the parts concurrently.
 template <class Cursor, class RowOf>
 class CountingSort {
  public:
@@ -78,7 +78,7 @@ class CountingSort {
       Cursor* own = cursors_.get() + part * num_rows_;
       if (from_zero) std::fill_n(own, num_rows_, 0);
       const int64_t end = edges_ * (part + 1) / parts_;
-      const Visit own_visit = visit;  // As in SetEach.
+      const Visit own_visit = visit;  // A local copy can stay in registers.
       const RowOf row_of = row_of_;
       for (int64_t i = edges_ * part / parts_; i < end; ++i) {
         if (const int64_t row = row_of(i); row >= 0) own_visit(own[row], i);
@@ -113,7 +113,7 @@ void GroupDirectly(const Context& context, const UngroupedEdges& from,
   sort.Place(Placer<Ids>(from, to));
 }
 
-// Whether the bands that the threads might sort at once hold most of the edges.
+// Returns whether the bands that threads might sort at once hold most edges.
 // Their copies would be large, and the few rows in use fit the cache anyway.
 bool AreCrowded(const std::vector<int64_t>& starts, int64_t threads) {
   std::vector<int64_t> sizes(starts.size());
@@ -123,8 +123,8 @@ bool AreCrowded(const std::vector<int64_t>& starts, int64_t threads) {
   return std::reduce(sizes.begin(), sizes.end()) > starts.back() / 2;
 }
 
-// First into bands of rows, which are few enough for the end of each to stay in
-// the cache, and then within each band.
+// Sorts the edges into bands of consecutive rows, and then within each band.
+// Bands are few enough that the write position of each stays in the cache.
 template <class Ids>
 void GroupByBands(const Context& context, const UngroupedEdges& from,
                   const GroupedEdges& to) {

@@ -1,7 +1,6 @@
 #include "kernels/topology/indices.h"
 
 #include <cstring>
-#include <limits>
 #include <type_traits>
 #include <utility>
 
@@ -97,7 +96,7 @@ Array ImportIdsOnGpu(const Context& context, const TensorView& ids,
                      std::string_view argument, IdRange range) {
   if (auto copy = Gpu<GpuGraphs>().import_ids(context, ids, range.bound))
     return *copy;
-  ImportIds(context, ids, argument, range);  // Names the first bad one.
+  ImportIds(context, ids, argument, range);  // Throws, naming the first bad id.
   Fail(argument, " must not change while it is being read");
 }
 

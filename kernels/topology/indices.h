@@ -12,9 +12,9 @@
 
 namespace edgefold::internal {
 
-// A sequence of ids: stored in 32 or 64 bits, or counting up from 0 at
-// `origin`. Which of these is a well-predicted branch and not a template
-// parameter, so that each kernel is compiled once.
+// A sequence of ids: narrow (32 bits), wide (64 bits), or the identity, whose
+// i-th id is i - origin. The choice is a well-predicted branch rather than a
+// template parameter, so that each kernel is compiled once.
 struct IndexView {
   const int32_t* narrow = nullptr;
   const int64_t* wide = nullptr;
@@ -42,17 +42,17 @@ bool NeedsWideIds(const Count& bound) {
   return bound > int64_t{1} << 31 || store_all_ids_wide_for_test;
 }
 
-// The ids behind an IndexView. By default it is the identity.
+// The storage behind an IndexView. A default IndexArray is the identity.
 class IndexArray {
  public:
   IndexArray() = default;
   // Uninitialised room for `size` ids below `bound`.
   IndexArray(int64_t size, int64_t bound);
-  // Over memory that something else owns, and has padded.
+  // Wraps memory that the caller owns and has padded by kIdsOfPadding ids.
   static IndexArray Borrow(void* memory, int64_t bound);
 
   IndexView view() const { return {narrow_, wide_}; }
-  // Null unless they are stored in 32 bits.
+  // Returns null unless the ids are stored in 32 bits.
   int32_t* narrow() { return narrow_; }
   int64_t operator[](int64_t i) const { return view()[i]; }
   void Set(int64_t i, int64_t id) {
@@ -88,7 +88,7 @@ void SetEach(const Context& context, IndexArray& ids, int64_t size,
   });
 }
 
-// The same, as a new array of ids below `bound`.
+// Like SetEach, but returns a new array. Every id must be below `bound`.
 template <class Id>
 IndexArray Tabulate(const Context& context, int64_t size, int64_t bound,
                     const Id& id) {
@@ -107,16 +107,16 @@ struct IdRange {
 // The length of `ids`, which must be a 1-D integer array.
 int64_t CountIds(const TensorView& ids, std::string_view argument);
 
-// Copies a caller's ids to the host and checks the copy, which the caller
-// cannot change.
+// Copies a caller's ids to the host, and checks them there, where the caller
+// cannot change them afterwards.
 IndexArray ImportIds(const Context& context, const TensorView& ids,
                      std::string_view argument, IdRange range);
 
-// The same, for ids from 0 up that are on a GPU and stay there, as int32.
+// Like ImportIds, but copies to int32 on the ids' GPU. range.lowest must be 0.
 Array ImportIdsOnGpu(const Context& context, const TensorView& ids,
                      std::string_view argument, IdRange range);
 
-// The first `size` ids, which must fit in int32.
+// Copies the first `size` ids to `device` as int32, in which they must fit.
 Array UploadIds(const Context& context, IndexView ids, int64_t size,
                 Device device);
 

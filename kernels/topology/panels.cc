@@ -11,7 +11,7 @@
 namespace edgefold::internal {
 namespace {
 
-// Each part copies every panel, so it needs this many edges for each column.
+// Each part copies every panel, which pays only with this many edges a column.
 constexpr int64_t kEdgesPerColumn = 24;
 
 int64_t CoreCacheBytes() {
@@ -33,7 +33,7 @@ int64_t ColumnsOf(const Csr& csr) {
 }  // namespace
 
 bool Panels::Suit(const Csr& csr, int64_t row_bytes) {
-  // A shorter run costs more to start, and to save, than its edges gain.
+  // A shorter run costs more to load and store its state than its edges gain.
   constexpr int64_t kEdgesPerRun = 4;
   const int64_t columns = ColumnsOf(csr);
   const int64_t panels = (columns >> PanelShift()) + 1;
@@ -74,7 +74,7 @@ Panels::Panels(const Context& context, const Csr& csr, const int32_t* columns)
 }
 
 void Panels::Fill(const int32_t* columns, Part& part) const {
-  // First in the order of the units, with no branch on where a run ends.
+  // Find the runs in unit order. The loop has no branch on where a run ends.
   struct Start {
     int32_t position;
     int32_t unit;

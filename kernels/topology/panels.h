@@ -12,14 +12,15 @@ namespace edgefold::internal {
 
 class Csr;
 
-// A dense CSR, cut so that a kernel can keep what it gathers in a core's cache.
-// Its columns are cut into panels, of which a slice of kSliceBytes fills half
-// that cache. Its rows are cut into parts, for threads.
+// An index of a dense CSR that lets a kernel gather from a core's cache. A
+// column is the other end of an edge, such as its source. A panel is a range of
+// columns, sized so that kSliceBytes of features from each fill half that
+// cache. The rows are cut into parts, for threads.
 class Panels {
  public:
   static constexpr int64_t kSliceBytes = 128;
 
-  // What is reduced from nothing, as in RowSchedule: a row, or a hub's segment.
+  // A unit is reduced on its own, as in RowSchedule: a row or a hub's segment.
   struct Unit {
     int64_t number;
     bool is_segment;
@@ -29,14 +30,14 @@ class Panels {
   // A unit's edges in one panel. They are consecutive, as columns ascend.
   struct Run {
     int32_t unit;   // Within the part.
-    uint16_t rank;  // Of its first edge, within the unit.
+    uint16_t rank;  // The index of its first edge within the unit.
     uint16_t size;
   };
-  // How far past a panel's last run may be read, for prefetching.
+  // Prefetching may read this many runs past a panel's last one.
   static constexpr int64_t kRunsOfPadding = 8;
 
   struct Part {
-    int64_t begin;  // Its positions.
+    int64_t begin;  // The part has the positions [begin, end).
     int64_t end;
     std::vector<Unit> units;
     std::vector<Run> runs;     // By panel, and then unit.
@@ -49,7 +50,7 @@ class Panels {
   // Whether rows of this many bytes, gathered by `csr`, gain from panels.
   static bool Suit(const Csr& csr, int64_t row_bytes);
 
-  // `columns` is the other end of the edge at each position.
+  // `columns` holds the column of the edge at each position of `csr`.
   Panels(const Context& context, const Csr& csr, const int32_t* columns);
 
   int shift() const { return shift_; }  // From a column to its panel.

@@ -24,7 +24,7 @@ bool Equal(const Topology& graph, const NewIds& a, const NewIds& b) {
 Topology RelabelOnGpu(const Context& context, const Topology& graph,
                       const Relabelling& relabelling,
                       const PerAxis<int64_t>& counts) {
-  GpuImage::Length(counts);  // Before ids are narrowed.
+  GpuImage::Length(counts);  // Throws if ids would overflow int32.
   PerAxis<std::optional<Array>> ids;
   for (const Axis axis : {Axis::kSrc, Axis::kDst, Axis::kLabel}) {
     if (!HasIds(counts, axis)) continue;
@@ -88,7 +88,7 @@ Topology RelabelCache::Get(const Context& context, const Topology& graph,
   const Topology found = entries[0]->relabelled;
   lock.lock();
   entries_.swap(entries);
-  lock.unlock();  // Before what was dropped is freed.
+  lock.unlock();  // So that the evicted graph is freed outside the lock.
   return found;
 }
 

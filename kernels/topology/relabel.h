@@ -23,8 +23,8 @@ struct NewIds {
 // destination is -1 is in no row.
 using Relabelling = PerAxis<NewIds>;
 
-// The last few relabellings of one graph. A training loop passes the same maps
-// on every step, and comparing them is far cheaper than sorting the edges.
+// Caches the last two relabellings of a graph. A training loop passes the same
+// maps on every step, and comparing them is far cheaper than sorting the edges.
 class RelabelCache {
  public:
   Topology Get(const Context& context, const Topology& graph,

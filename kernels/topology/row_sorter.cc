@@ -10,10 +10,10 @@ namespace edgefold::internal {
 namespace {
 
 constexpr int kPlaceBits = 6;
-constexpr int kMostRanked = 48;
+constexpr int kMostCounted = 48;
 constexpr int kDigitBits = 8;
 
-// Four lanes, which every processor has.
+// A vector of four lanes, which every supported processor has.
 using Lanes = int32_t __attribute__((vector_size(16)));
 
 }  // namespace
@@ -33,36 +33,36 @@ void RowSorter::Sort(int64_t begin, int64_t end) {
   int32_t* edges = edges_.narrow() + begin;
   const int64_t count = end - begin;
   if (std::is_sorted(sources, sources + count)) return;
-  if (count > kMostRanked) {
+  if (count > kMostCounted) {
     ByDigits(sources, edges, count);
   } else if (source_bits_ + kPlaceBits < 32) {
-    ByRank(sources, edges, static_cast<int>(count));
+    ByCounting(sources, edges, static_cast<int>(count));
   } else {
     ByComparison(begin, end);
   }
 }
 
-// An edge's new place is the number of smaller keys. A key ends in the edge's
-// old place, so no two are equal.
-void RowSorter::ByRank(int32_t* sources, int32_t* edges, int count) {
+// An edge's new index is the number of smaller keys. A key is the source
+// followed by the edge's old index, so no two keys are equal.
+void RowSorter::ByCounting(int32_t* sources, int32_t* edges, int count) {
   constexpr int kBlock = 16;
-  static_assert(kMostRanked % kBlock == 0 && kMostRanked <= 1 << kPlaceBits);
-  int32_t keys[kMostRanked] = {};
-  int32_t old_edges[kMostRanked];
+  static_assert(kMostCounted % kBlock == 0 && kMostCounted <= 1 << kPlaceBits);
+  int32_t keys[kMostCounted] = {};
+  int32_t old_edges[kMostCounted];
   for (int i = 0; i < count; ++i) {
     keys[i] = sources[i] << kPlaceBits | i;
     old_edges[i] = edges[i];
   }
   for (int first = 0; first < count; first += kBlock) {
     Lanes own[kBlock / 4];
-    Lanes ranks[kBlock / 4] = {};
+    Lanes smaller[kBlock / 4] = {};
     std::memcpy(own, keys + first, sizeof(own));
     for (int other = 0; other < count; ++other) {
 #pragma GCC unroll 4
-      for (int v = 0; v < kBlock / 4; ++v) ranks[v] -= own[v] > keys[other];
+      for (int v = 0; v < kBlock / 4; ++v) smaller[v] -= own[v] > keys[other];
     }
     int32_t places[kBlock];
-    std::memcpy(places, ranks, sizeof(places));
+    std::memcpy(places, smaller, sizeof(places));
     for (int i = first; i < std::min(count, first + kBlock); ++i) {
       sources[places[i - first]] = keys[i] >> kPlaceBits;
       edges[places[i - first]] = old_edges[i];

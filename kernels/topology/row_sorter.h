@@ -18,8 +18,8 @@ class RowSorter {
 
  private:
   // A comparison sort spends most of its time on mispredicted branches. The
-  // first two of these have none, and take 32-bit ids.
-  static void ByRank(int32_t* sources, int32_t* edges, int count);
+  // first two sorts below avoid those, but need 32-bit ids.
+  static void ByCounting(int32_t* sources, int32_t* edges, int count);
   void ByDigits(int32_t* sources, int32_t* edges, int64_t count);
   void ByComparison(int64_t begin, int64_t end);
 

@@ -26,7 +26,7 @@ struct OnCpu {
 
 GpuImage BuildOnGpu(const Context& context, const PerAxis<int64_t>& counts,
                     const PerAxis<IndexView>& ids, Device device) {
-  GpuImage::Length(counts);  // Before ids are narrowed.
+  GpuImage::Length(counts);  // Throws if ids would overflow int32.
   PerAxis<std::optional<Array>> uploaded;
   for (const Axis axis : {Axis::kSrc, Axis::kDst, Axis::kLabel}) {
     if (!HasIds(counts, axis)) continue;
@@ -37,9 +37,9 @@ GpuImage BuildOnGpu(const Context& context, const PerAxis<int64_t>& counts,
 
 }  // namespace
 
-struct Topology::Shared {
+struct Topology::Storage {
   template <class... Arguments>
-  explicit Shared(Arguments&&... arguments)
+  explicit Storage(Arguments&&... arguments)
       : stored(std::forward<Arguments>(arguments)...) {}
 
   const OnCpu& cpu() const { return std::get<OnCpu>(stored); }
@@ -49,50 +49,51 @@ struct Topology::Shared {
   mutable std::array<RelabelCache, 2> relabelled;  // Unreversed, and reversed.
 };
 
-Topology::Topology(std::shared_ptr<const Shared> shared)
-    : shared_(std::move(shared)), device_(DeviceOf(words())) {}
+Topology::Topology(std::shared_ptr<const Storage> storage)
+    : storage_(std::move(storage)), device_(DeviceOf(words())) {}
 
 Topology::Topology(const Context& context, const PerAxis<int64_t>& counts,
                    IndexView src, IndexView dst, IndexView label, Device device)
     : Topology(device.is_cpu()
-                   ? std::make_shared<Shared>(std::in_place_type<OnCpu>,
-                                              context, counts, src, dst, label)
-                   : std::make_shared<Shared>(BuildOnGpu(
+                   ? std::make_shared<Storage>(std::in_place_type<OnCpu>,
+                                               context, counts, src, dst, label)
+                   : std::make_shared<Storage>(BuildOnGpu(
                          context, counts, {{src, dst, {}, label}}, device))) {}
 
 Topology::Topology(GraphImage image)
-    : Topology(std::make_shared<Shared>(std::in_place_type<OnCpu>,
-                                        std::move(image))) {}
+    : Topology(std::make_shared<Storage>(std::in_place_type<OnCpu>,
+                                         std::move(image))) {}
 
 Topology::Topology(GpuImage image)
-    : Topology(std::make_shared<Shared>(std::move(image))) {}
+    : Topology(std::make_shared<Storage>(std::move(image))) {}
 
 const Array& Topology::words() const {
-  const GpuImage* gpu = shared_->gpu();
-  return gpu != nullptr ? gpu->words() : shared_->cpu().image.words();
+  const GpuImage* gpu = storage_->gpu();
+  return gpu != nullptr ? gpu->words() : storage_->cpu().image.words();
 }
 
 const PerAxis<int64_t>& Topology::stored_counts() const {
-  const GpuImage* gpu = shared_->gpu();
-  return gpu != nullptr ? gpu->counts() : shared_->cpu().by_dst.counts();
+  const GpuImage* gpu = storage_->gpu();
+  return gpu != nullptr ? gpu->counts() : storage_->cpu().by_dst.counts();
 }
 
 GraphKey Topology::key() const {
-  return device_.is_cpu() ? shared_->cpu().image.key() : KeyOfGpuImage(words());
+  return device_.is_cpu() ? storage_->cpu().image.key()
+                          : KeyOfGpuImage(words());
 }
 
 const GpuImage& Topology::gpu_image() const {
-  return std::get<GpuImage>(shared_->stored);
+  return std::get<GpuImage>(storage_->stored);
 }
 
 std::optional<Topology> Topology::Lock(const Weak& weak) {
-  std::shared_ptr<const Shared> shared = weak.lock();
-  if (!shared) return std::nullopt;
-  return Topology(std::move(shared));
+  std::shared_ptr<const Storage> storage = weak.lock();
+  if (!storage) return std::nullopt;
+  return Topology(std::move(storage));
 }
 
 RelabelCache& Topology::relabel_cache() const {
-  return shared_->relabelled[reversed_ ? 1 : 0];
+  return storage_->relabelled[reversed_ ? 1 : 0];
 }
 
 Topology Topology::Reversed() const {
@@ -113,7 +114,7 @@ int64_t Topology::Count(Axis axis) const {
 
 const Csr& Topology::GroupedBy(const Context& context, Axis axis) const {
   const Axis stored = Stored(axis);
-  const OnCpu& cpu = shared_->cpu();
+  const OnCpu& cpu = storage_->cpu();
   if (stored == Axis::kDst || stored == Axis::kEdge) return cpu.by_dst;
   return cpu.regrouped[stored].Get(
       [&] { return Csr(context, cpu.by_dst, stored); });
@@ -130,7 +131,7 @@ IndexArray Topology::IdsByEdge(const Context& context, Axis axis) const {
     return ImportIds(context, IdsByEdgeOnGpu(context, axis), "the graph's ids",
                      {0, Count(axis), "their count"});
   }
-  const Csr& csr = shared_->cpu().by_dst;
+  const Csr& csr = storage_->cpu().by_dst;
   if (csr.num_edges() != Count(Axis::kEdge)) {
     Fail("graph must have a destination for every edge");
   }

@@ -16,16 +16,16 @@ namespace edgefold::internal {
 
 class RelabelCache;
 
-// A graph as the kernels see it: one CSR for each axis that has been reduced
-// to, each built on first need and kept; or, on a GPU, its GpuImage. Copies
-// share them.
+// A graph as the kernels see it. On the CPU it has a CSR for each axis that a
+// kernel has reduced to, built on first use. On a GPU it has a GpuImage. Copies
+// share this storage, and so does the reversed graph.
 class Topology {
-  struct Shared;
+  struct Storage;
 
  public:
-  using Weak = std::weak_ptr<const Shared>;
+  using Weak = std::weak_ptr<const Storage>;
 
-  // Takes ids, already checked, in edge order.
+  // The ids must be already checked, and in order of edge id.
   Topology(const Context& context, const PerAxis<int64_t>& counts,
            IndexView src, IndexView dst, IndexView label = {},
            Device device = {});
@@ -38,24 +38,24 @@ class Topology {
   Topology Reversed() const;
   bool reversed() const { return reversed_; }
 
-  // These leave out whether the graph is reversed. `words` is the array of
-  // whichever image it has.
+  // These describe the storage, and so ignore whether the graph is reversed.
+  // words() is the array of its GraphImage or GpuImage.
   const Array& words() const;
   const PerAxis<int64_t>& stored_counts() const;
   GraphKey key() const;
   const GpuImage& gpu_image() const;
-  Weak weak() const { return shared_; }
+  Weak weak() const { return storage_; }
   static std::optional<Topology> Lock(const Weak& weak);
 
   RelabelCache& relabel_cache() const;
 
   int64_t Count(Axis axis) const;
 
-  // The image's name for one of this graph's axes.
+  // Returns the axis that stores `axis`: reversal exchanges kSrc and kDst.
   Axis Stored(Axis axis) const;
 
-  // On the CPU, the edges grouped by `axis`. For kEdge that is any order, at no
-  // cost.
+  // Returns the CSR grouped by `axis`; for the CPU only. Pass kEdge if any
+  // order will do, which never builds a new CSR.
   const Csr& GroupedBy(const Context& context, Axis axis) const;
 
   // The id on `axis` of the edge at each position of one of this graph's CSRs.
@@ -72,17 +72,17 @@ class Topology {
   Array IdsByEdgeOnGpu(const Context& context, Axis axis) const;
 
  private:
-  explicit Topology(std::shared_ptr<const Shared> shared);
+  explicit Topology(std::shared_ptr<const Storage> storage);
 
-  std::shared_ptr<const Shared> shared_;
+  std::shared_ptr<const Storage> storage_;
   Device device_;
   bool reversed_ = false;
 };
 
-// A GPU's graphs are known by their address, as the host cannot read a key.
+// Identifies a GPU image by its address, as the host cannot read a key in it.
 GraphKey KeyOfGpuImage(const TensorView& words);
 
-// For messages: "source nodes".
+// Names an axis for error messages, such as "source nodes".
 std::string_view PluralName(Axis axis);
 
 }  // namespace edgefold::internal
