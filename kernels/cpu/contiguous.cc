@@ -9,7 +9,7 @@
 namespace edgefold::internal::cpu {
 namespace {
 
-std::atomic<int64_t> staged_bytes = 0;
+std::atomic<int64_t> copied_bytes = 0;
 
 bool IsUsable(const TensorView& view, DType dtype) {
   return view.dtype() == dtype && view.IsContiguous(1) &&
@@ -18,7 +18,7 @@ bool IsUsable(const TensorView& view, DType dtype) {
 
 void Copy(const Context& context, const TensorView& from,
           const TensorView& to) {
-  staged_bytes += to.size() * to.dtype().size();
+  copied_bytes += to.size() * to.dtype().size();
   CopyFeatures(context, from, to);
 }
 
@@ -45,13 +45,13 @@ Array WritableAs(const TensorView& view, DType dtype) {
   return Array::Empty(view.shape(), dtype);
 }
 
-void FinishOutput(const Context& context, const Array& staged,
+void FinishOutput(const Context& context, const Array& written,
                   const TensorView& view) {
-  if (staged.data() == view.data()) return;
+  if (written.data() == view.data()) return;
   if (IsUsable(view, view.dtype())) {
-    CopyFeatures(context, staged, view);  // Rounding of sums, and not a copy.
+    CopyFeatures(context, written, view);  // Only rounds, so it is not counted.
   } else {
-    Copy(context, staged, view);
+    Copy(context, written, view);
   }
 }
 
@@ -73,11 +73,11 @@ void FillWithZeros(const Context& context, const TensorView& view) {
 
 void WriteZeros(const Context& context, const TensorView& view) {
   if (view.size() == 0) return;
-  const Array staged = WritableAs(view, view.dtype());
-  FillWithZeros(context, staged);
-  FinishOutput(context, staged, view);
+  const Array written = WritableAs(view, view.dtype());
+  FillWithZeros(context, written);
+  FinishOutput(context, written, view);
 }
 
-int64_t CopiedBytes() { return staged_bytes; }
+int64_t CopiedBytes() { return copied_bytes; }
 
 }  // namespace edgefold::internal::cpu

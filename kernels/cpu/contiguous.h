@@ -18,16 +18,16 @@ Array ReadableAs(const Context& context, const TensorView& view, DType dtype);
 // `view` itself if kernels can write it as `dtype`, else scratch memory, which
 // FinishOutput then copies to `view`.
 Array WritableAs(const TensorView& view, DType dtype);
-void FinishOutput(const Context& context, const Array& staged,
+void FinishOutput(const Context& context, const Array& written,
                   const TensorView& view);
 
-// For a staged output that is not empty.
+// `view` must come from WritableAs, and must not be empty.
 void FillWithZeros(const Context& context, const TensorView& view);
 
-// For any output.
+// Like FillWithZeros, but for a view of any layout and size.
 void WriteZeros(const Context& context, const TensorView& view);
 
-// The bytes that staging has copied so far, for tests of the zero-copy promise.
+// The bytes copied by these functions, for tests of the zero-copy promise.
 int64_t CopiedBytes();
 
 }  // namespace edgefold::internal::cpu

@@ -12,14 +12,14 @@
 
 namespace edgefold::internal::cpu {
 
-// The results of the hubs' segments, unrounded, and their merge in order.
+// Holds the unrounded results of the hubs' segments, and merges them in order.
 class HubPartials {
  public:
   // `dtype` is the kernels' element type, and `width` that of an output row.
   HubPartials(const RowSchedule& schedule, DType dtype, int64_t width,
               bool has_winners);
 
-  // Has a row for each segment.
+  // The sink for the segments' tasks, with one row for each segment.
   const Sink& sink() const { return sink_; }
 
   // Writes the hubs' rows of `out`. `reducer` is not kProd.

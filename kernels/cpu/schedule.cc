@@ -31,9 +31,9 @@ int64_t RowSchedule::MostEdges() const {
       longest = std::max(longest, csr_.Degree(row));
     }
   }
-  // A part overshoots its share by at most its last row.
-  const int64_t share = (csr_.num_edges() + csr_.num_rows()) / parts_ + 1;
-  return std::min(csr_.num_edges(), share + longest);
+  // A part exceeds the mean size by at most its last row.
+  const int64_t per_part = (csr_.num_edges() + csr_.num_rows()) / parts_ + 1;
+  return std::min(csr_.num_edges(), per_part + longest);
 }
 
 void RowSchedule::Run(const Context& context, const Task& rows,

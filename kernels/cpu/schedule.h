@@ -1,3 +1,11 @@
+// Cuts a CSR into tasks of about equal cost. A task is either a part, which is
+// a range of whole rows, or a segment of a hub. A hub is a row of more than
+// kSegmentEdges (2,048) edges, and a segment is up to that many of them.
+//
+// For u_mul_e_sum over 64 features, EdgesPerTask is 1,639. A graph of 1,000
+// rows and 20,000 edges then has 13 parts. If one row has 5,000 edges, the
+// parts skip it, and three more tasks take 2,048, 2,048 and 904 of its edges.
+
 #ifndef EDGEFOLD_KERNELS_CPU_SCHEDULE_H_
 #define EDGEFOLD_KERNELS_CPU_SCHEDULE_H_
 
@@ -15,8 +23,6 @@ namespace edgefold::internal::cpu {
 // to hide the cost of handing it out, and few enough to balance the threads.
 int64_t EdgesPerTask(int64_t message_size);
 
-// Cuts a CSR into tasks with about equal numbers of edges: runs of whole rows,
-// and the segments of its hubs.
 class RowSchedule {
  public:
   struct Hub {

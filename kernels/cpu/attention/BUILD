@@ -4,17 +4,14 @@ load("//tools/bazel:rules.bzl", "edgefold_cc_library")
 edgefold_cc_library(
     name = "attention",
     srcs = glob(["*.cc"]),
-    hdrs = glob(
-        ["*.h"],
-        exclude = ["*-inl.h"],
-    ),
+    hdrs = glob(["*.h"]),
     copts = [
         "-fomit-frame-pointer",
         # For the plain loops over nodes.
         "-ftree-vectorize",
     ],
     # Highway includes its source again for every target.
-    textual_hdrs = glob(["*-inl.h"]) + ["loops.cc"],
+    textual_hdrs = ["loops.cc"],
     visibility = ["//kernels:internal_users"],
     deps = [
         "//kernels:message",

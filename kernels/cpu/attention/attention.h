@@ -15,13 +15,12 @@ void SoftmaxDerivative(const Context& context, const Topology& topology,
 void Attend(const Context& context, const Topology& topology,
             const AttentionSpec& spec, const ByRole<const TensorView*>& arrays,
             const AttentionOutputs& outputs);
-// Writes each of `gradients` that is not null.
 void AttendBackward(const Context& context, const Topology& topology,
                     const AttentionSpec& spec,
                     const ByRole<const TensorView*>& arrays,
                     const AttentionResults& results,
                     const ByRole<const TensorView*>& gradients);
-// The floating arrays of these two are float32 or float64.
+// The floating-point arrays of these two must be float32 or float64.
 void DropoutFactors(const Context& context, double rate, const TensorView& seed,
                     const TensorView& out);
 void LeakySlopes(const Context& context, double negative_slope,

@@ -3,16 +3,19 @@
 //   the gradient of a score  = w * (f * values . g - out . g)
 //   the gradient of a value  = the sum of w * f * g over its edges
 //
-// One walk by destination and one by source each compute these afresh from the
-// statistics, so that every gradient is pulled by the owner of its row.
+// One pass by destination and one by source each recompute these from the saved
+// softmax statistics, so that no two tasks write the same row of a gradient.
 
+#include <algorithm>
 #include <optional>
+#include <vector>
 
 #include "kernels/cpu/attention/attention.h"
-#include "kernels/cpu/attention/gatv2_weight.h"
 #include "kernels/cpu/attention/row_softmax.h"
 #include "kernels/cpu/attention/steps.h"
 #include "kernels/cpu/contiguous.h"
+#include "kernels/cpu/schedule.h"
+#include "kernels/layout/element_types.h"
 
 namespace edgefold::internal::cpu {
 namespace {
@@ -34,7 +37,7 @@ class Backward {
               ReadableAs(context, gradient_, wide));
   }
 
-  // Writes those of the wide `gradients` that belong to this end of the edges.
+  // Writes the wanted `gradients`, which are wide, for one `end` of the edges.
   void Walk(Role end, const ByRole<std::optional<Array>>& gradients) const {
     const bool by_source = end == Role::kSource;
     const std::optional<Array> none;
@@ -98,7 +101,8 @@ class Backward {
         });
   }
 
-  // From the scores' gradients, in the last buffer. It overwrites the others.
+  // Sums the gradient of `end` from that of the scores, which is in buffer 2.
+  // It may overwrite any of the task's buffers.
   void SumTowardEnd(const RowPass& pass, const RowPass::Task& task,
                     const AttentionSteps& steps, Role end,
                     const Sink& out) const {
@@ -133,6 +137,48 @@ class Backward {
   Array means_;
 };
 
+// The gradients of the two ends come in as G, the sums of the scores' gradients
+// times leaky_relu's slopes, and leave as weight * G. Since leaky_relu(z) is
+// its slope times z, the weight's gradient is the sum of features * G over the
+// nodes of both ends, and needs no walk over the edges.
+template <class T>
+void ApplyGatV2Weight(const Context& context, const AttentionInputs& inputs,
+                      const ByRole<std::optional<Array>>& gradients) {
+  const std::optional<Array>& weight_gradient = gradients[Role::kWeight];
+  const Array& weight = *inputs[Role::kWeight];
+  const int64_t width = weight.size();
+  // A fixed grain keeps the order of summation independent of the thread count.
+  const int64_t grain = std::max<int64_t>(EdgesPerTask(width), 64);
+  std::vector<double> total(width);
+  for (const Role end : {Role::kSource, Role::kDestination}) {
+    const std::optional<Array>& sums = gradients[end];
+    if (!sums) continue;
+    const Array& features = *inputs[end];
+    const int64_t rows = features.shape()[0];
+    std::vector<Wide<T>> partials((rows + grain - 1) / grain * width);
+    context.ParallelRanges(rows, grain, [&](int64_t begin, int64_t stop) {
+      Wide<T>* __restrict partial = partials.data() + begin / grain * width;
+      const Wide<T>* __restrict scale = weight.data<Wide<T>>();
+      for (int64_t row = begin; row < stop; ++row) {
+        const T* __restrict x =
+            features.data<T>() + row * features.strides()[0];
+        Wide<T>* __restrict sum =
+            sums->data<Wide<T>>() + row * sums->strides()[0];
+        for (int64_t i = 0; i < width; ++i) {
+          // A node with no edges adds 0, even if its features are not finite.
+          const auto feature = Convert<Wide<T>>(x[i]);
+          partial[i] += (sum[i] == 0 ? 0 : feature) * sum[i];
+          sum[i] *= scale[i];
+        }
+      }
+    });
+    for (size_t i = 0; i < partials.size(); ++i)
+      total[i % width] += partials[i];
+  }
+  if (weight_gradient)
+    std::ranges::copy(total, weight_gradient->data<Wide<T>>());
+}
+
 }  // namespace
 
 void AttendBackward(const Context& context, const Topology& topology,
@@ -148,25 +194,29 @@ void AttendBackward(const Context& context, const Topology& topology,
   }
   const AttentionInputs inputs(context, spec, arrays);
   const DType wide = Widen(inputs.dtype());
-  ByRole<std::optional<Array>> staged;
+  ByRole<std::optional<Array>> written;
   for (const Role role : spec.roles) {
     const TensorView* gradient = gradients[role];
     const bool is_end = role == Role::kSource || role == Role::kDestination;
     if (arrays[role]->size() == 0) continue;
     if (gradient != nullptr && role != Role::kWeight) {
-      staged[role] = WritableAs(*gradient, wide);
+      written[role] = WritableAs(*gradient, wide);
     } else if (gradient != nullptr ||
                (is_end && gradients[Role::kWeight] != nullptr)) {
-      staged[role] = Array::Empty(arrays[role]->shape(), wide);
+      written[role] = Array::Empty(arrays[role]->shape(), wide);
     }
   }
 
   const Backward backward(context, topology, inputs, results);
-  backward.Walk(Role::kDestination, staged);
-  backward.Walk(Role::kSource, staged);
-  if (spec.score == Score::kGatV2) ApplyGatV2Weight(context, inputs, staged);
+  backward.Walk(Role::kDestination, written);
+  backward.Walk(Role::kSource, written);
+  if (spec.score == Score::kGatV2) {
+    VisitFeatureType(inputs.dtype(), [&]<class T>() {
+      ApplyGatV2Weight<T>(context, inputs, written);
+    });
+  }
   for (const Role role : spec.roles) {
-    const std::optional<Array>& gradient = staged[role];
+    const std::optional<Array>& gradient = written[role];
     if (gradient && gradients[role] != nullptr)
       FinishOutput(context, *gradient, *gradients[role]);
   }

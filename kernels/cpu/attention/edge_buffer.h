@@ -14,30 +14,30 @@
 
 namespace edgefold::internal::cpu {
 
-// One wide value for each head of each edge of a task. It is all that softmax
-// and attention hold for each edge, and it stays in the cache.
+// Scratch memory with one wide value for each edge and head of a task. Softmax
+// and attention store nothing else per edge, and it stays in the cache.
 class EdgeBuffer {
  public:
   // `dtype` is the type of the features.
   EdgeBuffer(DType dtype, int64_t heads, int64_t most_edges);
 
-  // From now on it stands for the positions that `offsets` spans.
+  // Assigns the buffer to the positions that `offsets` spans.
   void Cover(std::span<const int64_t> offsets);
   Range positions() const { return positions_; }
   std::byte* data() const { return data_.get(); }
 
   void SumHeads(const HeadSums& sums);
-  // The terms are wide.
+  // `rows` must be wide, with a column for each head.
   void Load(const Term& rows) { Combine(std::nullopt, rows); }
   void Combine(std::optional<Op> op, const Term& rows);
   void Transform(Elementwise op, double constant = 0,
                  const EdgeBuffer* other = nullptr);
 
-  // The sinks are wide, and have a column for each head.
+  // `out` must be wide, with a column for each head.
   void Reduce(Reducer reducer, std::span<const int64_t> offsets, Sink out);
   void Store(Sink out);
 
-  // For kernels of the features' type.
+  // The buffer as an operand of the kernels for the features' type.
   Term AsTerm() const;
 
  private:
@@ -47,7 +47,7 @@ class EdgeBuffer {
   const Kernels* wide_kernels_;
   Buffer<std::byte> data_;
   Range positions_{};
-  Message copy_;  // Of the buffer, for the wide kernels.
+  Message copy_;  // The buffer as a kCopy message, for `wide_kernels_`.
 };
 
 }  // namespace edgefold::internal::cpu

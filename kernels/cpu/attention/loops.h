@@ -12,8 +12,8 @@
 
 namespace edgefold::internal::cpu {
 
-// What becomes of each element x of a buffer, given a constant c and perhaps
-// the matching element y of another.
+// The new value of each element x of a buffer, given a constant c and, for the
+// last two, the matching element y of another buffer.
 enum class Elementwise : uint8_t {
   kExp,
   kScale,         // c * x
@@ -25,16 +25,15 @@ enum class Elementwise : uint8_t {
 };
 
 // The single-threaded SIMD loops of softmax and attention, for one element
-// type. A buffer is wide, and has a value for each head of the positions
-// [begin, end).
+// type. Each `buffer` is the data of an EdgeBuffer.
 struct AttentionLoops {
-  // buffer = buffer op rows; or, with no op, = rows. The rows are wide.
+  // Sets buffer = buffer op rows, or just copies without an op. `rows` is wide.
   void (*combine_rows)(std::optional<Op>, const Term& rows, int64_t heads,
                        Range positions, std::byte* buffer);
   void (*transform)(Elementwise, double c, int64_t size, std::byte* x,
                     const std::byte* y);
-  // As reduce_rows, for the sum of a kPerHead message whose first term is
-  // replaced by leaky_relu's slope at the sum of its first and its third.
+  // Like Kernels::reduce_rows, for a kPerHead message with a third term. It
+  // sums terms[1] * (the slope of leaky_relu at terms[0] + terms[2]).
   void (*sum_slopes)(const Message&, const Reduction&, const Sink&);
 };
 

@@ -1,3 +1,9 @@
+// Runs softmax or attention over a CSR, as tasks with scratch EdgeBuffers.
+//
+// With 8 heads, a task with `first` 7 and `offsets` {100, 103, 105} has rows 7
+// and 8, and buffers of 5 x 8 values. Attend writes the 40 scores to a buffer,
+// normalises them into weights, and sums the weighted values into the two rows.
+
 #ifndef EDGEFOLD_KERNELS_CPU_ATTENTION_ROW_PASS_H_
 #define EDGEFOLD_KERNELS_CPU_ATTENTION_ROW_PASS_H_
 
@@ -14,8 +20,6 @@
 
 namespace edgefold::internal::cpu {
 
-// One walk over the edges, grouped by an axis, in tasks that each have a few
-// EdgeBuffers.
 class RowPass {
  public:
   struct Task {
@@ -26,10 +30,10 @@ class RowPass {
   };
   using Body = std::function<void(const Task&)>;
 
-  // A wide or `dtype` output, each of whose rows is a sum over its edges.
+  // An output, wide or of `dtype`, whose rows are sums over their edges.
   class Sums {
    public:
-    // `out` is staged, and not empty.
+    // `out` must come from WritableAs, and must not be empty.
     Sums(const RowPass& pass, const TensorView& out);
 
     Sink For(const Task& task) const;
@@ -52,12 +56,12 @@ class RowPass {
   int64_t heads() const { return heads_; }
 
   IndexView Ids(Axis axis) const { return topology_.Ids(context_, csr_, axis); }
-  // A staged array whose rows belong to `axis`.
+  // These view an array from ReadableAs or WritableAs by position.
   Term Rows(const TensorView& array, Axis axis) const;
   Sink EdgeSink(const TensorView& array) const;
 
   void Run(const Body& body);
-  void RunSegments(const Body& body);
+  void RunSegments(const Body& body);  // Runs only the hubs' tasks.
 
  private:
   RowSchedule::Task Adapt(const Body& body, bool is_segment);

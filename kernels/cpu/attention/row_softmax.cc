@@ -9,8 +9,8 @@
 namespace edgefold::internal::cpu {
 namespace {
 
-// A segment whose scores are all -inf has a sum of 0, and no say in the
-// maximum.
+// Merges the statistics of a hub's segments, as a running softmax does. A
+// segment whose scores are all -inf has a sum of 0, and is skipped.
 template <class T>
 void MergeStatistics(const RowSchedule::Hub& hub, int64_t heads,
                      const Array& maxima, const Array& sums,
@@ -54,7 +54,7 @@ void RowSoftmax::Measure(const RowPass::Task& task, const Term& maxima,
   scores.Reduce(Reducer::kSum, task.offsets, sums_out);
 }
 
-void RowSoftmax::MeasureHubs(const Scorer& score) const {
+void RowSoftmax::MeasureHubs(const RowPass::Body& score) const {
   const int64_t heads = pass_.heads();
   const int64_t segments = pass_.schedule().num_segments();
   if (segments == 0) return;

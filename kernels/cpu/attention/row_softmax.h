@@ -1,35 +1,30 @@
 #ifndef EDGEFOLD_KERNELS_CPU_ATTENTION_ROW_SOFTMAX_H_
 #define EDGEFOLD_KERNELS_CPU_ATTENTION_ROW_SOFTMAX_H_
 
-#include <functional>
-
 #include "kernels/cpu/attention/edge_buffer.h"
 #include "kernels/cpu/attention/row_pass.h"
 #include "kernels/tensor.h"
 
 namespace edgefold::internal::cpu {
 
-// Turns a task's scores into weights, by way of each destination's statistics.
-// Those are wide and contiguous; see AttentionSpec.
+// Turns the scores in a task's first buffer into weights. Each destination's
+// statistics, `maxima` and `sums` in AttentionOutputs, are wide and contiguous.
 class RowSoftmax {
  public:
-  // Puts a task's scores in its first buffer.
-  using Scorer = RowPass::Body;
-
   RowSoftmax(RowPass& pass, const TensorView& maxima, const TensorView& sums);
 
-  // For a pass by destination, before any Normalize. A hub's statistics are
-  // merged from those of its segments.
-  void MeasureHubs(const Scorer& score) const;
-  // Also writes the statistics of the task's rows.
+  // Finds the hubs' statistics, calling `score` to fill each segment's buffer.
+  // Call it before Normalize. Both need a pass by destination.
+  void MeasureHubs(const RowPass::Body& score) const;
+  // Computes the weights, and writes the statistics of rows that are not hubs.
   void Normalize(const RowPass::Task& task) const;
 
-  // For any pass, once all the statistics are known.
+  // Computes the weights from known statistics, in a pass by any axis.
   void Reapply(EdgeBuffer& scores) const;
 
  private:
-  // Leaves exp(score - the maximum) in the buffer. `maxima` gives each position
-  // its row of `maxima_out`.
+  // Writes the task's statistics, and leaves exp(score - maximum) in the
+  // buffer. `maxima` must read `maxima_out` by position.
   void Measure(const RowPass::Task& task, const Term& maxima,
                const Sink& maxima_out, const Sink& sums_out) const;
 

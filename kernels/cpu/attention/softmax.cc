@@ -4,26 +4,19 @@
 #include "kernels/cpu/contiguous.h"
 
 namespace edgefold::internal::cpu {
-namespace {
-
-int64_t HeadsOf(const TensorView& array) {
-  return array.size() / array.shape()[0];
-}
-
-}  // namespace
 
 void Softmax(const Context& context, const Topology& topology,
              const TensorView& logits, const TensorView& out) {
   if (out.size() == 0) return;
   const DType wide = Widen(out.dtype());
-  const int64_t heads = HeadsOf(out);
+  const int64_t heads = out.size() / out.shape()[0];
   const Array input = ReadableAs(context, logits, wide);
-  const Array staged = WritableAs(out, wide);
+  const Array written = WritableAs(out, wide);
   const Array maxima = Array::Empty({topology.Count(Axis::kDst), heads}, wide);
   const Array sums = Array::Empty(maxima.shape(), wide);
   RowPass pass(context, topology, Axis::kDst, wide, heads, 4 * heads, 1);
   const Term rows = pass.Rows(input, Axis::kEdge);
-  const Sink sink = pass.EdgeSink(staged);
+  const Sink sink = pass.EdgeSink(written);
 
   const auto score = [&](const RowPass::Task& task) {
     task.buffers[0].Load(rows);
@@ -35,7 +28,7 @@ void Softmax(const Context& context, const Topology& topology,
     softmax.Normalize(task);
     task.buffers[0].Store(sink);
   });
-  FinishOutput(context, staged, out);
+  FinishOutput(context, written, out);
 }
 
 void SoftmaxDerivative(const Context& context, const Topology& topology,
@@ -43,16 +36,16 @@ void SoftmaxDerivative(const Context& context, const Topology& topology,
                        const TensorView& out) {
   if (out.size() == 0) return;
   const DType wide = Widen(out.dtype());
-  const int64_t heads = HeadsOf(out);
+  const int64_t heads = out.size() / out.shape()[0];
   const Array y = ReadableAs(context, weights, wide);
   const Array d = ReadableAs(context, direction, wide);
-  const Array staged = WritableAs(out, wide);
+  const Array written = WritableAs(out, wide);
   const Array means = Array::Empty({topology.Count(Axis::kDst), heads}, wide);
   RowPass pass(context, topology, Axis::kDst, wide, heads, 4 * heads, 1);
   const Term y_rows = pass.Rows(y, Axis::kEdge);
   const Term d_rows = pass.Rows(d, Axis::kEdge);
   const Term mean_rows = pass.Rows(means, Axis::kDst);
-  const Sink sink = pass.EdgeSink(staged);
+  const Sink sink = pass.EdgeSink(written);
 
   const RowPass::Sums sums(pass, means);
   const auto find_means = [&](const RowPass::Task& task) {
@@ -70,7 +63,7 @@ void SoftmaxDerivative(const Context& context, const Topology& topology,
     values.Combine(Op::kMul, y_rows);
     values.Store(sink);
   });
-  FinishOutput(context, staged, out);
+  FinishOutput(context, written, out);
 }
 
 }  // namespace edgefold::internal::cpu

@@ -24,7 +24,7 @@ AttentionInputs::AttentionInputs(const Context& context,
 RowPass AttentionInputs::PassBy(const Context& context,
                                 const Topology& topology, Axis axis,
                                 int buffers) const {
-  // A task's rows of features should still be in the cache for its last step.
+  // Tasks are sized so that their features stay cached until their last step.
   const int64_t size =
       spec_.heads() * (spec_.key_width() + spec_.value_width()) / 2;
   return {context, topology, axis, dtype(), spec_.heads(), size, buffers};

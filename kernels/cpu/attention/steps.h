@@ -10,8 +10,8 @@
 
 namespace edgefold::internal::cpu {
 
-// An attention's inputs, staged. Rows of features have the result's type, and
-// whatever has one value for each head, or is a weight, is wide.
+// An attention's inputs, in layouts that kernels can read. Feature vectors have
+// the result's type; per-head scalars and GATv2's weight are wide.
 class AttentionInputs {
  public:
   AttentionInputs(const Context& context, const AttentionSpec& spec,
@@ -19,7 +19,7 @@ class AttentionInputs {
 
   const AttentionSpec& spec() const { return spec_; }
   DType dtype() const { return spec_.out().dtype; }
-  // Null for one that the call lacks.
+  // Returns null if the call has no such input.
   const Array* operator[](Role role) const {
     const std::optional<Array>& array = arrays_[role];
     return array ? &*array : nullptr;
@@ -35,19 +35,18 @@ class AttentionInputs {
   std::optional<Dropout> dropout_;
 };
 
-// The steps that the forward pass takes, and that the backward passes take
-// again.
+// The steps of the forward pass that the backward passes repeat.
 class AttentionSteps {
  public:
   AttentionSteps(const AttentionInputs& inputs, const RowPass& pass);
 
   const Term& operator[](Role role) const { return terms_[role]; }
 
-  // With the bias.
+  // The scores include the bias.
   void WriteScores(EdgeBuffer& scores) const;
-  // For kGat: the argument of leaky_relu.
+  // Writes source + destination, which is leaky_relu's argument for kGat.
   void AddEnds(EdgeBuffer& sums) const;
-  // Returns false, and writes nothing, without dropout.
+  // Returns false, and writes nothing, if the attention has no dropout.
   bool DrawDropout(EdgeBuffer& factors) const;
 
  private:
@@ -62,7 +61,7 @@ void SumWeighted(const RowPass& pass, const RowPass::Task& task,
                  const Term& features, int64_t width, const EdgeBuffer& weights,
                  const Sink& out);
 
-// The message of that sum, as kPerHead.
+// The kPerHead message that SumWeighted sums.
 Message PerHeadMessageOf(const Term& features, int64_t heads, int64_t width,
                          const EdgeBuffer& weights);
 

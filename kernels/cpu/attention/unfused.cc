@@ -12,20 +12,20 @@ template <class Write>
 void ForEachEdge(const Context& context, const TensorView& out,
                  const Write& write) {
   if (out.size() == 0) return;
-  const Array staged = WritableAs(out, out.dtype());
+  const Array written = WritableAs(out, out.dtype());
   const int64_t width = out.size() / out.shape()[0];
   context.ParallelRanges(
       out.shape()[0], EdgesPerTask(width), [&](int64_t begin, int64_t end) {
         for (int64_t edge = begin; edge < end; ++edge) {
-          const int64_t first = edge * staged.strides()[0];
+          const int64_t first = edge * written.strides()[0];
           if (out.dtype() == kFloat64) {
-            write(edge, staged.data<double>() + first, width);
+            write(edge, written.data<double>() + first, width);
           } else {
-            write(edge, staged.data<float>() + first, width);
+            write(edge, written.data<float>() + first, width);
           }
         }
       });
-  FinishOutput(context, staged, out);
+  FinishOutput(context, written, out);
 }
 
 }  // namespace
@@ -40,10 +40,10 @@ void DropoutFactors(const Context& context, double rate, const TensorView& seed,
 
 void LeakySlopes(const Context& context, double negative_slope,
                  const TensorView& input, const TensorView& out) {
-  const Array staged = ReadableAs(context, input, out.dtype());
+  const Array readable = ReadableAs(context, input, out.dtype());
   ForEachEdge(
       context, out, [&]<class T>(int64_t edge, T* slopes, int64_t width) {
-        const T* values = staged.data<T>() + edge * staged.strides()[0];
+        const T* values = readable.data<T>() + edge * readable.strides()[0];
         for (int64_t i = 0; i < width; ++i) {
           slopes[i] = LeakySlope(values[i], static_cast<T>(negative_slope));
         }

@@ -1,8 +1,7 @@
-#include "kernels/cpu/reduce/by_panels.h"
-
 #include <algorithm>
 #include <vector>
 
+#include "kernels/cpu/reduce/evaluate.h"
 #include "kernels/cpu/simd/dispatch.h"
 #include "kernels/runtime/memory.h"
 
@@ -42,7 +41,7 @@ bool ReduceByPanels(const Context& context, const Csr& csr, DType dtype,
       message.runs.kept() != 1) {
     return false;
   }
-  // Putting the weights in order costs about as much as one slice.
+  // Ordering the weights costs about one slice, so it needs three to pay off.
   if (weighted && message.width * real_bytes < 3 * Panels::kSliceBytes)
     return false;
   const Term& x = message.terms[0];
@@ -57,11 +56,11 @@ bool ReduceByPanels(const Context& context, const Csr& csr, DType dtype,
   const auto weights_of = [&](const Panels::Part& part) {
     return weighted ? weights.get() + part.begin * real_bytes : nullptr;
   };
+  const auto order =
+      real_bytes == 8 ? OrderWeights<double> : OrderWeights<float>;
   context.ParallelFor(weighted ? std::ssize(parts) : 0, [&](int64_t i,
                                                             int /*worker*/) {
-    (real_bytes == 8 ? OrderWeights<double>
-                     : OrderWeights<float>)(kernels, message, panels->shift(),
-                                            parts[i], weights_of(parts[i]));
+    order(kernels, message, panels->shift(), parts[i], weights_of(parts[i]));
   });
 
   const int64_t step = Panels::kSliceBytes / real_bytes;
@@ -79,16 +78,9 @@ bool ReduceByPanels(const Context& context, const Csr& csr, DType dtype,
     const Panels::Part& part = parts[task / slices];
     const int64_t column = task % slices * step;
     std::byte* own = scratch.get() + worker * worker_bytes;
-    kernels.reduce_panels({*panels,
-                           part,
-                           x,
-                           weights_of(part),
-                           message.width,
-                           {column, std::min(column + step, message.width)},
-                           reducer,
-                           rows,
-                           segments,
-                           own,
+    const Range slice{column, std::min(column + step, message.width)};
+    kernels.reduce_panels({*panels, part, x, weights_of(part), message.width,
+                           slice, reducer, rows, segments, own,
                            own + panel_bytes});
   });
   return true;

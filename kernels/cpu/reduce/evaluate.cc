@@ -9,8 +9,6 @@
 
 #include "kernels/cpu/contiguous.h"
 #include "kernels/cpu/hubs.h"
-#include "kernels/cpu/reduce/by_panels.h"
-#include "kernels/cpu/reduce/follow_winners.h"
 #include "kernels/cpu/reduce/operands.h"
 #include "kernels/cpu/reduce/pipeline.h"
 #include "kernels/cpu/schedule.h"
@@ -42,14 +40,14 @@ void StreamEdges(Pipeline& pipeline, const Kernels& kernels, Range positions,
   hwy::FlushStream();
 }
 
-// `out` is a sink over `rows`.
+// Writes one message for each edge into `rows`, through its sink `out`.
 void WriteEdges(const Context& context, const Csr& csr, const Formula& formula,
                 const Operands& operands, const TensorView& rows,
                 const Sink& out) {
   Pipeline pipeline(operands.dtype(), operands.terms(), formula.out().features,
                     /*flatten_heads=*/false);
   const int64_t edges = csr.num_edges();
-  // Whole vectors of dots, whatever the target.
+  // A multiple of 16 edges fills whole vectors of dots on every target.
   constexpr int64_t kBatch = 16;
   const int64_t grain =
       (EdgesPerTask(pipeline.message_size()) + kBatch - 1) / kBatch * kBatch;
@@ -62,7 +60,7 @@ void WriteEdges(const Context& context, const Csr& csr, const Formula& formula,
                        out.row_bytes == pipeline.out_size() * element_bytes &&
                        out.row_bytes <= kBatchBytes &&
                        edges * out.row_bytes >= kLeastStreamedBytes;
-  // Only now, since reserving may fail.
+  // Edges in no row get zeros. Write them only after Reserve, which may throw.
   if (edges < rows.shape()[0]) FillWithZeros(context, rows);
   context.ParallelFor(tasks, [&](int64_t task, int worker) {
     const Range positions{task * grain, std::min(edges, (task + 1) * grain)};
@@ -156,19 +154,19 @@ void Evaluate(const Context& context, const Topology& topology,
   const Csr& csr = topology.GroupedBy(context, axis);
   const Operands operands(context, topology, csr, formula, inputs);
   const DType dtype = operands.dtype();
-  const Array staged =
+  const Array written =
       WritableAs(out, out.dtype() == dtype ? dtype : Widen(dtype));
-  Sink sink = SinkOf(staged, dtype);
+  Sink sink = SinkOf(written, dtype);
   if (formula.winners == Winners::kRecord) {
     sink.winners = CheckedWinners(csr, outputs[1]);
   }
   if (axis == Axis::kEdge) {
     sink.rows = topology.Ids(context, csr, Axis::kEdge);
-    WriteEdges(context, csr, formula, operands, staged, sink);
+    WriteEdges(context, csr, formula, operands, written, sink);
   } else {
     WriteRows(context, csr, formula, operands, sink);
   }
-  FinishOutput(context, staged, out);
+  FinishOutput(context, written, out);
 }
 
 }  // namespace edgefold::internal::cpu

@@ -1,10 +1,9 @@
-#include "kernels/cpu/reduce/follow_winners.h"
-
 #include <algorithm>
 #include <cstring>
 #include <vector>
 
 #include "kernels/cpu/contiguous.h"
+#include "kernels/cpu/reduce/evaluate.h"
 #include "kernels/cpu/reduce/operands.h"
 #include "kernels/cpu/schedule.h"
 #include "kernels/cpu/simd/dispatch.h"
@@ -79,8 +78,8 @@ OffsetTable TableOf(const std::vector<Term>& terms, const Formula& formula) {
   return {MergeAxes(shapes, formula.out().features), shapes.size()};
 }
 
-// A cache line's worth, or half as much again where that spares a last round of
-// tasks for which most threads would be idle.
+// A task takes one cache line of columns, or 1.5 if that avoids a second round
+// of tasks in which most threads would be idle.
 int64_t ColumnsPerTask(int64_t width, int64_t line, int64_t threads) {
   const int64_t wider = line * 3 / 2;
   return width > line * threads && width <= wider * threads ? wider : line;
@@ -106,10 +105,10 @@ void ScatterCopies(const Context& context, const Csr& csr, DType dtype,
         {0, csr.num_rows()}, columns);
   };
   const int64_t line = kCacheLine / wide.size();
-  const Array staged = WritableAs(out, out.dtype());
+  const Array written = WritableAs(out, out.dtype());
   if (width <= line && out.dtype() == wide) {
-    add(staged, {0, width});
-    return FinishOutput(context, staged, out);
+    add(written, {0, width});
+    return FinishOutput(context, written, out);
   }
   const bool is_small = csr.num_rows() < EdgesPerTask(width);
   const Context workers = is_small ? Context(1) : context;
@@ -126,14 +125,14 @@ void ScatterCopies(const Context& context, const Csr& csr, DType dtype,
     const Array& sums = buffers[worker];
     add(sums, columns);
     const Shape shape{rows, columns.end - columns.begin};
-    std::byte* to = staged.data() + columns.begin * size;
+    std::byte* to = written.data() + columns.begin * size;
     if (out.dtype() != wide || step != line || shape[1] < line) {
       return CopyFeatures(
           Context(1), Reinterpreted(sums, wide, shape, {step, 1}),
-          TensorView(to, out.dtype(), shape, {staged.strides()[0], 1}));
+          TensorView(to, out.dtype(), shape, {written.strides()[0], 1}));
     }
     const std::byte* from = sums.data();
-    const int64_t row_bytes = staged.strides()[0] * size;
+    const int64_t row_bytes = written.strides()[0] * size;
     for (int64_t row = 0; row < rows; ++row) {
       constexpr int64_t kRowsAhead = 16;
       __builtin_prefetch(to + std::min(row + kRowsAhead, rows - 1) * row_bytes,
@@ -141,7 +140,7 @@ void ScatterCopies(const Context& context, const Csr& csr, DType dtype,
       std::memcpy(to + row * row_bytes, from + row * kCacheLine, kCacheLine);
     }
   });
-  FinishOutput(context, staged, out);
+  FinishOutput(context, written, out);
 }
 
 }  // namespace
@@ -155,35 +154,36 @@ void FollowWinners(const Context& context, const Topology& topology,
   const Operands operands(context, topology, csr, formula, inputs);
   const OffsetTable table =
       winners.size() == 0 ? OffsetTable() : TableOf(operands.terms(), formula);
-  // Destinations share no edge, but they may share a source or a label.
+  // Two destinations can add to the same source or label, but never to one
+  // edge.
   const Axis axis = formula.out().axis;
-  const bool shared = axis == Axis::kSrc || axis == Axis::kLabel;
-  const bool adds = shared || table.summed() > 1;
+  const bool collides = axis == Axis::kSrc || axis == Axis::kLabel;
+  const bool adds = collides || table.summed() > 1;
   const DType dtype = operands.dtype();
   const IndexView ids = topology.Ids(context, csr, axis);
   if (winners.size() == 0) return WriteZeros(context, out);
   const Term& first = operands.terms().front();
   const Shape& features = formula.out().features;
-  if (shared && operands.terms().size() == 1 && !first.wide &&
+  if (collides && operands.terms().size() == 1 && !first.wide &&
       formula.inputs[0].axis == Axis::kDst && *first.features == features &&
       formula.inputs.back().features == features) {
     return ScatterCopies(context, csr, dtype, first, winners, ids, out);
   }
 
-  const Array staged =
+  const Array written =
       WritableAs(out, out.dtype() == dtype && !adds ? dtype : Widen(dtype));
-  FillWithZeros(context, staged);
-  const auto loop = ChooseLoop(dtype, staged.dtype());
-  const Scatter scatter{csr, operands.terms(), winners, table, ids, staged};
+  FillWithZeros(context, written);
+  const auto loop = ChooseLoop(dtype, written.dtype());
+  const Scatter scatter{csr, operands.terms(), winners, table, ids, written};
   const int64_t rows = csr.num_rows();
   const int64_t columns = table.kept();
   const int64_t rows_per_task = EdgesPerTask(columns * table.summed());
-  if (shared) {
+  if (collides) {
     // Threads take columns, so each element is added to in one fixed order.
-    const int64_t line = kCacheLine / staged.dtype().size();
+    const int64_t line = kCacheLine / written.dtype().size();
     const int64_t lines = (columns + line - 1) / line;
-    // Unless rows start on a line, neighbours write to one, and need more to
-    // do.
+    // If rows do not start on a cache line, neighbouring tasks write to the
+    // same lines. Larger tasks make that rarer.
     const int64_t least_lines = columns % line == 0 ? 1 : 4;
     const int64_t tasks =
         std::min({std::max<int64_t>(lines / least_lines, 1),
@@ -200,7 +200,7 @@ void FollowWinners(const Context& context, const Topology& topology,
                              (scatter.*loop)({begin, end}, {0, columns});
                            });
   }
-  FinishOutput(context, staged, out);
+  FinishOutput(context, written, out);
 }
 
 }  // namespace edgefold::internal::cpu

@@ -19,8 +19,8 @@ std::span<const ArraySpec> TermSpecs(const Formula& formula) {
   return std::span(formula.inputs).first(formula.ops.size());
 }
 
-// The widest operand keeps its type, since it would cost most to convert. Half
-// kernels can read float too, so a half type wins a tie.
+// The operand with most features keeps its type, as converting it costs most. A
+// half type wins a tie, because the half kernels can also read float.
 DType KernelType(const Formula& formula) {
   const auto specs = TermSpecs(formula);
   if (formula.out().dtype == kFloat64 ||
@@ -33,7 +33,7 @@ DType KernelType(const Formula& formula) {
   return std::ranges::max_element(specs, {}, rank)->dtype;
 }
 
-// value(0) to value(rows - 1), as float32 or float64.
+// Returns value(0) to value(rows - 1) as an array of float32 or float64.
 template <class Value>
 Array Scalars(int64_t rows, DType dtype, const Value& value) {
   Array array = Array::Empty({rows}, dtype);
@@ -51,7 +51,7 @@ Array Scalars(int64_t rows, DType dtype, const Value& value) {
 // Scaling this many elements costs as much as finding one edge's scalar.
 constexpr int64_t kElementsPerGather = 5;
 
-// For float32 or float64.
+// Multiplies each row by its scale. Both arrays are float32, or both float64.
 Array ScaleRows(const Context& context, const Array& rows,
                 const Array& scales) {
   Array scaled = Array::Empty(rows.shape(), rows.dtype());
@@ -84,7 +84,7 @@ Operands::Operands(const Context& context, const Topology& topology,
   const auto specs = TermSpecs(formula);
   terms_.reserve(specs.size() + 2);
   arrays_.reserve(specs.size() + 2);
-  // The output is not empty, so an empty axis is summed over.
+  // The output is not empty, so an empty axis is summed, and the sum is 0.
   if (std::ranges::any_of(specs, [](const ArraySpec& spec) {
         return NumElements(spec.features) == 0;
       })) {
@@ -111,21 +111,21 @@ Operands::Operands(const Context& context, const Topology& topology,
   DivideBeforeScaling(terms_);
   if (formula.average && formula.out().axis != Axis::kDst) {
     const Csr& by_dst = topology.GroupedBy(context, Axis::kDst);
-    const auto share = [&](int64_t row) {
+    const auto scale_of = [&](int64_t row) {
       return formula.factor /
              static_cast<double>(std::max<int64_t>(by_dst.Degree(row), 1));
     };
-    const Array shares = Scalars(by_dst.num_rows(), Widen(dtype_), share);
+    const Array scales = Scalars(by_dst.num_rows(), Widen(dtype_), scale_of);
     if (terms_.size() == 1 && specs[0].axis == Axis::kDst &&
         dtype_ == Widen(dtype_) &&
         inputs[0].size() < kElementsPerGather * csr.num_edges()) {
       const Term term = terms_.back();
       terms_.clear();
-      Append(ScaleRows(context, arrays_.back(), shares), term.rows,
+      Append(ScaleRows(context, arrays_.back(), scales), term.rows,
              term.features, term.op);
       terms_.back().far = term.far;
     } else {
-      Append(shares, topology.Ids(context, csr, Axis::kDst), NoFeatures(),
+      Append(scales, topology.Ids(context, csr, Axis::kDst), NoFeatures(),
              Op::kMul);
       terms_.back().far = false;
     }

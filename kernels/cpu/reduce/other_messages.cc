@@ -65,7 +65,7 @@ class RowProducts {
     std::fill_n(running_.begin(), kColumns, 1);
   }
 
-  // Larger subsets go first, as they read the old values of smaller ones.
+  // Multiplies an edge in. Large subsets go first, as they read smaller ones.
   void Take(int64_t position, int64_t column, int64_t columns) {
     for (int64_t subset = subsets_; subset-- > 0;) {
       double* own = running_.data() + subset * kColumns;
@@ -116,19 +116,19 @@ void MultiplyOtherMessages(const Context& context, const Topology& topology,
                            std::span<const TensorView> inputs,
                            const TensorView& out) {
   if (out.size() == 0) return;
-  std::vector<Array> staged_inputs;
-  staged_inputs.reserve(inputs.size());
+  std::vector<Array> readable;
+  readable.reserve(inputs.size());
   for (const TensorView& input : inputs) {
-    staged_inputs.push_back(ReadableAs(context, input, out.dtype()));
+    readable.push_back(ReadableAs(context, input, out.dtype()));
   }
-  const Array staged = WritableAs(out, out.dtype());
+  const Array written = WritableAs(out, out.dtype());
   const Csr& csr = topology.GroupedBy(context, Axis::kDst);
-  if (csr.num_edges() < out.shape()[0]) FillWithZeros(context, staged);
+  if (csr.num_edges() < out.shape()[0]) FillWithZeros(context, written);
   const auto write =
       out.dtype() == kFloat64 ? WriteAll<double> : WriteAll<float>;
-  write(context, csr, topology.Ids(context, csr, Axis::kEdge), staged_inputs,
-        staged);
-  FinishOutput(context, staged, out);
+  write(context, csr, topology.Ids(context, csr, Axis::kEdge), readable,
+        written);
+  FinishOutput(context, written, out);
 }
 
 }  // namespace edgefold::internal::cpu

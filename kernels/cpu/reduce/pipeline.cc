@@ -6,7 +6,7 @@
 namespace edgefold::internal::cpu {
 namespace {
 
-// `out`, with size 1 on the axes along which none of the terms varies.
+// Returns `out` with size 1 on each axis along which none of the terms varies.
 Shape FeaturesOfSums(const std::vector<Term>& terms, Shape out) {
   for (size_t axis = 0; axis < out.size(); ++axis) {
     if (std::ranges::all_of(terms, [&](const Term& term) {
@@ -18,7 +18,7 @@ Shape FeaturesOfSums(const std::vector<Term>& terms, Shape out) {
   return out;
 }
 
-// Whether it is x . y for each of several heads, which both hold in order.
+// Whether the message is x . y for 2 or more heads, consecutive in x and in y.
 bool IsDotOfHeads(const Message& message) {
   if (message.kind != MessageKind::kPair || message.terms[1].op != Op::kMul ||
       message.runs.kept() < 2) {

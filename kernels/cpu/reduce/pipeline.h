@@ -13,31 +13,29 @@
 
 namespace edgefold::internal::cpu {
 
-// The kernels that one task runs. Most messages need one. Two kinds first fill
-// a buffer the size of a task, which then is a term of the last kernel: sums
-// along the innermost axis, as by dot; and scalar factors that are out of
-// order.
+// The one or two kernels that a task runs. A first kernel is needed to sum
+// along the innermost axis, as dot does, or to gather scalar factors into CSR
+// order. It fills a task-sized buffer, which the second reads as a term.
 class Pipeline {
  public:
   // `out` is the output's features. See PlanMessage for `flatten_heads`.
   Pipeline(DType dtype, const std::vector<Term>& terms, const Shape& out,
            bool flatten_heads);
 
-  // The buffer's term points into the Pipeline, and is known by that.
+  // BufferOf finds the buffer's term by its pointer to `buffer_features_`.
   Pipeline(const Pipeline&) = delete;
   Pipeline& operator=(const Pipeline&) = delete;
 
-  // The elements that one edge costs, and that one output row has.
+  // The number of elements that are computed for each edge.
   int64_t message_size() const { return (first_ ? *first_ : message_).size(); }
-  // The message as planned, before any of it is buffered; null for sums of
-  // runs.
+  // The message before any of it is buffered, or null if it sums its runs.
   const Message* whole() const {
     if (!first_) return &message_;
     return first_->sums_runs ? nullptr : &*first_;
   }
   int64_t out_size() const { return message_.out_size(); }
 
-  // Call this first, so that no task can fail once the output is written to.
+  // Allocates the buffers. Call it first, so that no task fails part way.
   void Reserve(int64_t workers, int64_t most_edges);
 
   void MapEdges(int64_t begin, int64_t end, const Sink& out, int worker);
@@ -54,7 +52,7 @@ class Pipeline {
   void DotHeads(int64_t begin, int64_t end, std::byte* out) const;
   Term BufferTerm(int64_t width) const;
   Term& BufferOf(Message& message) const;
-  // The message of the last kernel, for the positions [begin, end).
+  // Fills the buffer for positions [begin, end), and returns the last message.
   const Message& Prepare(int64_t begin, int64_t end, int worker);
 
   DType dtype_;

@@ -10,7 +10,7 @@
 namespace edgefold::internal::cpu {
 namespace {
 
-// Listed once, before any can be forced.
+// The list is cached, since forcing a target hides the others from Highway.
 const std::vector<int64_t>& RunnableTargets() {
   static const auto* const targets =
       new std::vector<int64_t>(hwy::SupportedAndGeneratedTargets());

@@ -26,8 +26,8 @@ struct Range {
 };
 
 // The gradient of copy_u_max: each element of a destination's row of `values`
-// is added to the wide `sums`, in the row of the edge that won it. Those hold
-// only the columns that are asked for.
+// is added to the winning edge's row of `sums`, which is wide and holds only
+// the columns that are asked for.
 struct WinnerScatter {
   const int64_t* offsets;
   const Term& values;
@@ -42,8 +42,8 @@ struct HeadSums {
   const Term& y;
   int64_t heads;
   int64_t width;  // Of one head.
-  // Null for x . y. Otherwise it is wide, and gives weight . leaky_relu(x + y).
-  const std::byte* weight = nullptr;
+  // If null, the sum is x . y. Otherwise it is weight . leaky_relu(x + y).
+  const std::byte* weight = nullptr;  // Wide.
   double negative_slope = 0;
 };
 
@@ -52,28 +52,27 @@ struct PanelTask {
   const Panels& panels;
   const Panels::Part& part;
   const Term& x;
-  const std::byte*
-      weights;    // Wide, in the order of the part's columns; or null.
-  int64_t width;  // Of a whole row.
+  const std::byte* weights;  // Wide, ordered as part.columns; or null.
+  int64_t width;             // Of a whole row.
   Range slice;
   Reducer reducer;
   const Sink& rows;
   const Sink& segments;
   std::byte* panel;   // Room for a slice of each of a panel's columns.
-  std::byte* states;  // For one of each unit, or with winners for two.
+  std::byte* states;  // Room for a slice per unit, or two with winners.
 };
 
 // The single-threaded SIMD kernels for one element type on one target.
 struct Kernels {
   const char* target;
-  // Writes consecutive rows of `out`. The message keeps its runs.
+  // Writes consecutive rows of `out`. The message must not sum its runs.
   void (*reduce_rows)(const Message&, const Reduction&, const Sink& out);
   // These write the messages of the positions [begin, end): the first for
   // messages that keep their runs, the second for those that sum them.
   void (*map_edges)(const Message&, int64_t begin, int64_t end, const Sink&);
   void (*dot_edges)(const Message&, int64_t begin, int64_t end, const Sink&);
-  // Writes, by position and wide, the product of the terms after the first of a
-  // kScaled message: one scalar for each run.
+  // Multiplies the scalar terms of a kScaled message, and writes one wide value
+  // for each position and run.
   void (*gather_scalars)(const Message&, int64_t begin, int64_t end,
                          const Sink&);
   void (*scatter_to_winners)(const WinnerScatter&, Range rows, Range columns);
@@ -81,11 +80,11 @@ struct Kernels {
   void (*sum_heads)(const HeadSums&, Range positions, std::byte* buffer);
   // Gives the same bits as reduce_rows.
   void (*reduce_panels)(const PanelTask&);
-  // Past the cache. Call hwy::FlushStream before another thread reads them.
+  // Copies past the cache. Call hwy::FlushStream before another thread reads.
   void (*stream_bytes)(const std::byte* from, std::byte* to, int64_t count);
 };
 
-// For the best target that this machine runs.
+// Returns the kernels for the best SIMD target that this machine runs.
 const Kernels& KernelsFor(DType dtype);
 
 // For tests and benchmarks: the targets that were built and that this machine

@@ -1,7 +1,6 @@
 // Writes one sum over features for each edge and run: u_dot_v, and the gradient
 // of a scalar or per-head weight.
 
-// Highway includes this file once for each target.
 #if defined(EDGEFOLD_KERNELS_CPU_SIMD_DOT_EDGES_INL_H_) == \
     defined(HWY_TARGET_TOGGLE)
 #ifdef EDGEFOLD_KERNELS_CPU_SIMD_DOT_EDGES_INL_H_
@@ -16,15 +15,14 @@
 #include <cstddef>
 #include <cstdint>
 
-#include "kernels/cpu/simd/messages-inl.h"
+#include "kernels/cpu/simd/formers-inl.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace edgefold::internal::cpu::HWY_NAMESPACE {
 
-// The classes below give, for an edge, a vector whose lanes add up to its sum.
+// DotLanes and GeneralLanes map an edge to a vector whose lanes add to its sum.
 
-// For x . y, over `kSize` vectors as in Tile, or over any number if it is
-// kAnySize.
+// DotLanes is x . y over kSize vectors, as in Tile, or any number for kAnySize.
 inline constexpr int kAnySize = 9;
 
 template <class T, int kSize>
@@ -36,10 +34,10 @@ class DotLanes {
         width_(message.width),
         new_lanes_(hn::Not(hn::FirstN(Tag<T>(), -width_ & (kLanes<T> - 1)))) {}
 
-  // Whether it is u_dot_v over few vectors, where the cursors' tests would cost
-  // as much as the arithmetic.
+  // Whether this is u_dot_v over at most two vectors, where the cursors'
+  // branches would cost as much as the arithmetic.
   HWY_INLINE bool IsShortAndUsual() const {
-    return kSize <= 2 && x_.narrow() && y_.narrow() && !y_.far();
+    return kSize <= 2 && x_.int32_ids() && y_.int32_ids() && !y_.far();
   }
 
   HWY_INLINE Vector<T> operator()(int64_t position) const {
@@ -143,8 +141,8 @@ HWY_INLINE Vector<T> SumEach(const Vector<T>* vectors) {
 
 // Stores the first `count` lanes in the rows of the edges from `begin` on.
 template <class T, class Stored>
-HWY_INLINE void Scatter(Vector<T> sums, int64_t begin, int64_t count,
-                        const Sink& sink, int64_t run) {
+HWY_INLINE void StoreSums(Vector<T> sums, int64_t begin, int64_t count,
+                          const Sink& sink, int64_t run) {
   const auto element = [&](int64_t position) {
     return sink.data + sink.rows[position] * sink.row_bytes +
            run * sizeof(Stored);
@@ -170,7 +168,7 @@ HWY_NOINLINE void DotRun(const Message& message, int64_t begin, int64_t end,
   for (; begin < end; begin += kLanes<T>) {
     const int64_t count = std::min(kLanes<T>, end - begin);
     if (count == kLanes<T> && lanes.IsShortAndUsual()) {
-      // The same, but unrolled, and compiled with those tests settled.
+      // This copy of the loop is unrolled, and has no cursor branches left.
       EDGEFOLD_UNROLL
       for (int64_t i = 0; i < kLanes<T>; ++i) batch[i] = lanes(begin + i);
     } else {
@@ -178,9 +176,9 @@ HWY_NOINLINE void DotRun(const Message& message, int64_t begin, int64_t end,
     }
     const Vector<T> sums = SumEach<T, kLanes<T>>(batch);
     if (sizeof(T) == 2 && sink.wide) {
-      Scatter<T, Wide<T>>(sums, begin, count, sink, run);
+      StoreSums<T, Wide<T>>(sums, begin, count, sink, run);
     } else {
-      Scatter<T, T>(sums, begin, count, sink, run);
+      StoreSums<T, T>(sums, begin, count, sink, run);
     }
   }
 }

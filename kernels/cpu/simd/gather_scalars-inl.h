@@ -1,7 +1,6 @@
 // Puts scalar weights in the order of the CSR. In a loop of their own, many of
 // their cache misses overlap, and each is paid once however wide the message.
 
-// Highway includes this file once for each target.
 #if defined(EDGEFOLD_KERNELS_CPU_SIMD_GATHER_SCALARS_INL_H_) == \
     defined(HWY_TARGET_TOGGLE)
 #ifdef EDGEFOLD_KERNELS_CPU_SIMD_GATHER_SCALARS_INL_H_
@@ -16,12 +15,12 @@
 #include <cstddef>
 #include <cstdint>
 
-#include "kernels/cpu/simd/messages-inl.h"
+#include "kernels/cpu/simd/formers-inl.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace edgefold::internal::cpu::HWY_NAMESPACE {
 
-// The usual case, in so few instructions that many of its loads are in flight.
+// Gathers a single weight, in a loop so short that many loads are in flight.
 template <class Real>
 HWY_INLINE void GatherOne(const Term& term, int64_t begin, int64_t end,
                           Real* HWY_RESTRICT out) {
@@ -33,7 +32,7 @@ HWY_INLINE void GatherOne(const Term& term, int64_t begin, int64_t end,
   const int32_t* HWY_RESTRICT rows = term.rows.narrow + begin;
   if (term.far) {
     for (int64_t i = 0; i < end - begin; ++i) {
-      // Into the second cache, which can have more lines in flight.
+      // Prefetch into L2, which can have more lines in flight than L1.
       __builtin_prefetch(from + rows[i + kIdsOfPadding], 0, 2);
       out[i] = from[rows[i]];
     }

@@ -1,4 +1,5 @@
-// Highway includes this file once for each target.
+// The table of kernels for one SIMD target. Highway includes every -inl.h file
+// once for each target, which is why their include guards toggle.
 #if defined(EDGEFOLD_KERNELS_CPU_SIMD_KERNELS_INL_H_) == \
     defined(HWY_TARGET_TOGGLE)
 #ifdef EDGEFOLD_KERNELS_CPU_SIMD_KERNELS_INL_H_

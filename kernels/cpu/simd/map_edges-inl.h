@@ -1,7 +1,6 @@
 // Writes one message for each edge: u_add_v and the like, and gradients toward
 // edge features.
 
-// Highway includes this file once for each target.
 #if defined(EDGEFOLD_KERNELS_CPU_SIMD_MAP_EDGES_INL_H_) == \
     defined(HWY_TARGET_TOGGLE)
 #ifdef EDGEFOLD_KERNELS_CPU_SIMD_MAP_EDGES_INL_H_
@@ -17,7 +16,7 @@
 #include <cstdint>
 #include <cstring>
 
-#include "kernels/cpu/simd/messages-inl.h"
+#include "kernels/cpu/simd/formers-inl.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace edgefold::internal::cpu::HWY_NAMESPACE {
@@ -64,9 +63,9 @@ inline void StreamBytes(const std::byte* from, std::byte* to, int64_t count) {
   const hn::ScalableTag<float> d;
   constexpr int64_t kStep = kLanes<float> * sizeof(float);
   // Only whole lines go past the cache.
-  const auto head =
+  const auto to_line =
       static_cast<int64_t>(-reinterpret_cast<uintptr_t>(to) % kCacheLine);
-  const int64_t begin = std::min(head, count);
+  const int64_t begin = std::min(to_line, count);
   const int64_t end = begin + (count - begin) / kCacheLine * kCacheLine;
   std::memcpy(to, from, begin);
   for (int64_t i = begin; i < end; i += kStep) {

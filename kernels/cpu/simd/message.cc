@@ -86,7 +86,7 @@ Message PlanMessage(std::vector<Term> terms, const Shape& out,
   };
   // A product has its vector first, whichever side the caller put it on.
   if (terms.size() > 1 && terms[0].splat && IsProduct(terms)) swap_first_two();
-  // Of a product of two, the one that is prefetched goes first.
+  // In a product of two vectors, the one that needs prefetching goes first.
   if (terms.size() == 2 && IsProduct(terms) && !terms[0].far && terms[1].far &&
       !terms[1].splat) {
     swap_first_two();

@@ -1,4 +1,12 @@
 // What the SIMD kernels are given: how to form a message, and where it goes.
+//
+// Take u_mul_e_sum on the edges 2->0, 0->1 and 1->0, with float32 x of shape
+// (3, 64) and w of shape (3,). An edge's position is its index in the CSR by
+// destination, so positions 0, 1 and 2 hold the edges 2, 0 and 1. The Message
+// is kScaled, with one run of width 64, and these terms:
+//
+//   x   row_bytes = 256   rows = {1, 2, 0}
+//   w   row_bytes = 4     rows = {2, 0, 1}   splat
 
 #ifndef EDGEFOLD_KERNELS_CPU_SIMD_MESSAGE_H_
 #define EDGEFOLD_KERNELS_CPU_SIMD_MESSAGE_H_
@@ -14,12 +22,12 @@
 
 namespace edgefold::internal::cpu {
 
-// One operand of a message. Its elements have the kernel's type T, or, if T is
-// a half type and `wide` is set, are float.
+// One operand of a message. Its elements have the kernel's type T, unless
+// `wide` is set. The wide type is that of the arithmetic: float for a half T.
 struct Term {
   const std::byte* data;
   int64_t row_bytes;
-  IndexView rows;  // By position in the CSR.
+  IndexView rows;  // The row to read at each position.
   const Shape* features;
   Op op;
   bool wide;
@@ -28,7 +36,7 @@ struct Term {
   bool splat = false;         // One value serves a whole run.
 };
 
-// An output, of T or float in the same way.
+// An output array. `wide` has the same meaning as in Term.
 struct Sink {
   std::byte* data;
   int64_t row_bytes;
@@ -43,7 +51,7 @@ struct Sink {
   }
 };
 
-// The rows of a staged array, as kernels of `dtype` read and write them.
+// These view an array from ReadableAs or WritableAs, for kernels of `dtype`.
 Term TermOf(const TensorView& array, DType dtype, IndexView rows);
 Sink SinkOf(const TensorView& array, DType dtype);
 
@@ -56,10 +64,10 @@ enum class MessageKind : uint8_t {
   kGeneral,
 };
 
-// A message's features are runs of `width` elements along its innermost axis,
-// which is the one that vectors cover.
+// A message's features are cut into runs. A run is the `width` elements of the
+// innermost axis, which SIMD vectors cover. `runs` locates each in every term.
 struct Message {
-  // A run is summed into one element; otherwise it is kept.
+  // Whether each run is summed into one element, as by dot, or is kept whole.
   bool sums_runs = false;
   MessageKind kind = MessageKind::kGeneral;
   std::vector<Term> terms;
@@ -75,8 +83,8 @@ struct Message {
 std::vector<FeatureAxis> AxesOf(const std::vector<Term>& terms,
                                 const Shape& out);
 
-// Lays out the message and chooses its kind. No size may be 0. Only sums into
-// rows have code for kPerHead, which `flatten_heads` allows.
+// Lays out the message and chooses its kind. No axis may have size 0. Set
+// `flatten_heads`, which allows kPerHead, only for a sum into rows.
 Message PlanMessage(std::vector<Term> terms, const Shape& out,
                     bool flatten_heads);
 

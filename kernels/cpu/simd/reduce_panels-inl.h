@@ -1,7 +1,7 @@
-// Sums, max and min on a dense graph, a panel at a time. Each row's state is
-// carried from panel to panel, so its edges are taken in the usual order.
+// Sum, max and min on a dense graph. A panel is a range of the gathered rows,
+// and a slice is 128 bytes of each, so that a panel's slices fit in the cache.
+// Each output row's state is carried across panels, which keeps its edge order.
 
-// Highway includes this file once for each target.
 #if defined(EDGEFOLD_KERNELS_CPU_SIMD_REDUCE_PANELS_INL_H_) == \
     defined(HWY_TARGET_TOGGLE)
 #ifdef EDGEFOLD_KERNELS_CPU_SIMD_REDUCE_PANELS_INL_H_
@@ -70,7 +70,7 @@ struct PackedMessage {
   const Wide<T>* weights;
 };
 
-// The states of a part's units, between panels.
+// Holds the state of each of a part's rows and segments between panels.
 template <class State>
 struct SavedStates {
   static constexpr int64_t kBytes =
@@ -111,7 +111,7 @@ HWY_INLINE Slice<T> SliceOf(const PanelTask& task) {
   return {task.slice.end - kWidth, kWidth};
 }
 
-// Returns whether it holds a NaN.
+// Copies a panel's slices to `task.panel`, and returns whether any has a NaN.
 template <class T>
 HWY_NOINLINE bool PackPanel(const PanelTask& task, int64_t panel) {
   constexpr int64_t kRowsAhead = 16;
@@ -142,7 +142,7 @@ template <class T, class State>
 HWY_NOINLINE void FinishUnits(const PanelTask& task, SavedStates<State> saved) {
   const Slice<T> slice = SliceOf<T>(task);
   const int64_t skipped = task.slice.begin - slice.column;
-  // Only this task's own columns, as another thread may be writing the rest.
+  // Store only this task's columns, as another thread may be writing the rest.
   const auto store = [&](std::byte* row, int64_t size,
                          const auto& write) HWY_ATTR {
     if (skipped == 0) return write(row + slice.column * size);
@@ -191,7 +191,7 @@ HWY_NOINLINE void TakePanel(const PanelTask& task, int64_t panel) {
   }
 }
 
-// `Quick` may stand in for `State` until there is a NaN.
+// `Quick` is a faster `State` that is used until a panel holds a NaN.
 template <class T, class State, class Quick, bool kWeighted = false>
 void ReducePanelsWith(const PanelTask& task) {
   const SavedStates<State> saved{task.states};
@@ -208,7 +208,7 @@ void ReducePanelsWith(const PanelTask& task) {
 }
 
 template <class T, bool kMax, bool kWinners>
-void ChoosePanels(const PanelTask& task) {
+void ComparePanels(const PanelTask& task) {
   ReducePanelsWith<T, Extreme<Slice<T>, kMax, kWinners>,
                    OrderedExtreme<Slice<T>, kMax, kWinners>>(task);
 }
@@ -218,11 +218,11 @@ void ReducePanels(const PanelTask& task) {
   using Adding = Sum<Slice<T>>;
   const bool winners = task.rows.winners != nullptr;
   if (task.reducer == Reducer::kMax) {
-    (winners ? ChoosePanels<T, true, true>
-             : ChoosePanels<T, true, false>)(task);
+    (winners ? ComparePanels<T, true, true>
+             : ComparePanels<T, true, false>)(task);
   } else if (task.reducer == Reducer::kMin) {
-    (winners ? ChoosePanels<T, false, true>
-             : ChoosePanels<T, false, false>)(task);
+    (winners ? ComparePanels<T, false, true>
+             : ComparePanels<T, false, false>)(task);
   } else {
     (task.weights == nullptr ? ReducePanelsWith<T, Adding, Adding>
                              : ReducePanelsWith<T, Adding, Adding, true>)(task);

@@ -1,7 +1,10 @@
 // Reduces messages into rows: copy_u_sum, u_mul_e_sum, copy_u_max and the rest,
-// and every gradient toward nodes.
+// and their gradients toward nodes.
+//
+// u_mul_e_sum over 64 floats on AVX-512 is one Tile of four vectors, with
+// ScaledMessage as the Former and Sum as the State. Each edge loads its
+// source's id, broadcasts its weight, and does four fused multiply-adds.
 
-// Highway includes this file once for each target.
 #if defined(EDGEFOLD_KERNELS_CPU_SIMD_REDUCE_ROWS_INL_H_) == \
     defined(HWY_TARGET_TOGGLE)
 #ifdef EDGEFOLD_KERNELS_CPU_SIMD_REDUCE_ROWS_INL_H_
@@ -17,7 +20,7 @@
 #include <type_traits>
 
 #include "kernels/cpu/simd/dispatch.h"
-#include "kernels/cpu/simd/messages-inl.h"
+#include "kernels/cpu/simd/formers-inl.h"
 #include "kernels/cpu/simd/reducers-inl.h"
 
 HWY_BEFORE_NAMESPACE();
@@ -34,7 +37,7 @@ HWY_INLINE void ReduceEachRow(const Former& former, const Message& message,
                               int64_t run, const Tile tile) {
   using T = typename Tile::Element;
   const int64_t column = run * message.width + tile.column;
-  // Copies, since stores through std::byte* could alias the originals.
+  // These are copied, since stores through std::byte* could alias the fields.
   const bool mean = reduction.reducer == Reducer::kMean;
   const bool wide = sink.wide;
   const int64_t row_bytes = sink.row_bytes;
@@ -76,16 +79,16 @@ template <class Former, class State, class Tile>
 HWY_NOINLINE void ReduceTile(const Message& message, const Reduction& reduction,
                              const Sink& sink, int64_t run, const Tile tile) {
   const Former former(message, run, tile);
-  // Over few vectors, a cursor's tests cost as much as the arithmetic. Only the
-  // usual cases get loops without them, as each adds to the build's time.
+  // Over few vectors, a cursor's branches cost as much as the arithmetic. Only
+  // the usual cases get loops without them, as each adds to the build's time.
   if constexpr (std::is_same_v<typename Tile::Element, float> &&
                 Tile::kVectors <= 4 && HWY_TARGET != HWY_SSE2 &&
                 requires { former.cursor(); }) {
-    // The same call twice, so that each is compiled with its tests settled.
-    if (former.cursor().narrow() && former.cursor().far()) {
+    // The calls are identical, but each is inlined with its branches resolved.
+    if (former.cursor().int32_ids() && former.cursor().far()) {
       return ReduceEachRow<State>(former, message, reduction, sink, run, tile);
     }
-    if (former.cursor().narrow()) {
+    if (former.cursor().int32_ids()) {
       return ReduceEachRow<State>(former, message, reduction, sink, run, tile);
     }
   }
@@ -144,7 +147,7 @@ auto RowKernel(MessageKind kind, Reducer reducer, bool winners) {
   }
 }
 
-// Writes a whole row again, with the kernel that is right for every value.
+// Recomputes a row in which OrderedExtreme saw a NaN, with the general kernel.
 template <class T>
 HWY_NOINLINE void RedoRow(const Message& message, const Reduction& reduction,
                           const Sink& sink, int64_t row) {

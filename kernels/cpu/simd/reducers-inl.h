@@ -1,6 +1,5 @@
 // The state of one tile of one output row while its messages are reduced.
 
-// Highway includes this file once for each target.
 #if defined(EDGEFOLD_KERNELS_CPU_SIMD_REDUCERS_INL_H_) == \
     defined(HWY_TARGET_TOGGLE)
 #ifdef EDGEFOLD_KERNELS_CPU_SIMD_REDUCERS_INL_H_
@@ -32,8 +31,8 @@ struct Sum {
     former.AddTo(position, value);
   }
 
-  // A lone vector waits on each addition, so a long row gets four, which take
-  // its edges in turn. Returns the first position that is left.
+  // One accumulator is bound by latency, so a long row gets four, which take
+  // its edges in turn. Returns the first position that is left for Take.
   template <class Former>
     requires(Tile::kVectors == 1 && !requires { Former::kIsInterpreted; })
   HWY_INLINE int64_t TakeMany(const Former& former, int64_t position,
@@ -65,7 +64,7 @@ struct Sum {
   typename Tile::Vectors value;
 };
 
-// The first of equal messages wins, and so does the first NaN.
+// Max or min. The first of equal messages wins, and so does the first NaN.
 template <class Tile, bool kMax, bool kWinners>
 struct Extreme {
   using T = typename Tile::Element;

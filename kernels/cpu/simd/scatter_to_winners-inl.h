@@ -1,6 +1,5 @@
 // The gradient of copy_u_max and copy_u_min.
 
-// Highway includes this file once for each target.
 #if defined(EDGEFOLD_KERNELS_CPU_SIMD_SCATTER_TO_WINNERS_INL_H_) == \
     defined(HWY_TARGET_TOGGLE)
 #ifdef EDGEFOLD_KERNELS_CPU_SIMD_SCATTER_TO_WINNERS_INL_H_
@@ -75,7 +74,7 @@ void ScatterToWinners(const WinnerScatter& scatter, Range rows, Range columns) {
       }
     }
     if (degree > kLongestShortRow) {
-      // Asking for all the lines first lets their misses overlap.
+      // Prefetching all the lines first lets their misses overlap.
       for (int64_t i = 0; i < width; ++i) {
         const int64_t rank = static_cast<uint32_t>(ranks[i]);
         if (rank < degree) __builtin_prefetch(sums_of(first + rank) + i);

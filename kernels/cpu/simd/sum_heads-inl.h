@@ -1,7 +1,6 @@
 // A sum over each head of an edge: the gradient of per-head weights, and the
 // scores of dot and GATv2 attention.
 
-// Highway includes this file once for each target.
 #if defined(EDGEFOLD_KERNELS_CPU_SIMD_SUM_HEADS_INL_H_) == \
     defined(HWY_TARGET_TOGGLE)
 #ifdef EDGEFOLD_KERNELS_CPU_SIMD_SUM_HEADS_INL_H_
@@ -21,20 +20,20 @@
 HWY_BEFORE_NAMESPACE();
 namespace edgefold::internal::cpu::HWY_NAMESPACE {
 
-// Cuts a row into units. Each gives a vector in which every run of kGroup lanes
-// adds up to one head's sum: a unit is either a head, or a vector of whole
-// heads. Then kGroup units, of any edges, make one vector of sums.
+// Cuts a row into chunks: single heads, or vectors of whole heads. Each chunk
+// gives a vector in which every kGroup adjacent lanes add up to one head's sum.
+// SumEach then turns kGroup chunks, of any edges, into one vector of sums.
 template <class T, bool kLeaky, int64_t kGroup>
-HWY_NOINLINE void SumUnits(const HeadSums& sums, Range positions,
-                           Wide<T>* out) {
+HWY_NOINLINE void SumChunks(const HeadSums& sums, Range positions,
+                            Wide<T>* out) {
   const Tag<T> d;
   const Cursor<T> xs(sums.x, 0);
   const Cursor<T> ys(sums.y, 0);
   const std::byte* const weight = sums.weight;
   const auto slope = hn::Set(d, static_cast<Wide<T>>(sums.negative_slope));
   const int64_t row_width = sums.heads * sums.width;
-  const int64_t unit = kGroup == kLanes<T> ? sums.width : kLanes<T>;
-  const int64_t tail = unit % kLanes<T>;
+  const int64_t chunk = kGroup == kLanes<T> ? sums.width : kLanes<T>;
+  const int64_t tail = chunk % kLanes<T>;
   const int64_t size = (positions.end - positions.begin) * sums.heads;
   Wide<T>* const end = out + size;
 
@@ -60,10 +59,10 @@ HWY_NOINLINE void SumUnits(const HeadSums& sums, Range positions,
         return hn::MulAdd(a, b, sum);
       }
     };
-    for (int64_t first = 0; first < row_width; first += unit) {
+    for (int64_t first = 0; first < row_width; first += chunk) {
       Vector<T> sum = hn::Zero(d);
       int64_t column = first;
-      for (; column + kLanes<T> <= first + unit; column += kLanes<T>) {
+      for (; column + kLanes<T> <= first + chunk; column += kLanes<T>) {
         sum = add(Tile<T, 1>(), column, sum);
       }
       if (tail != 0) sum = add(Tile<T, 0>{0, tail}, column, sum);
@@ -84,8 +83,8 @@ void SumHeadsInGroups(const HeadSums& sums, Range positions, Wide<T>* out) {
       return SumHeadsInGroups<T, 2 * kGroup>(sums, positions, out);
     }
   }
-  (sums.weight == nullptr ? SumUnits<T, false, kGroup>
-                          : SumUnits<T, true, kGroup>)(sums, positions, out);
+  (sums.weight == nullptr ? SumChunks<T, false, kGroup>
+                          : SumChunks<T, true, kGroup>)(sums, positions, out);
 }
 
 template <class T>

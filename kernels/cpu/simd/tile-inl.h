@@ -1,6 +1,5 @@
-// A tile is the part of a run that a kernel holds in registers at once.
+// A tile is the part of a run (see Message) that a kernel holds in registers.
 
-// Highway includes this file once for each target.
 #if defined(EDGEFOLD_KERNELS_CPU_SIMD_TILE_INL_H_) == defined(HWY_TARGET_TOGGLE)
 #ifdef EDGEFOLD_KERNELS_CPU_SIMD_TILE_INL_H_
 #undef EDGEFOLD_KERNELS_CPU_SIMD_TILE_INL_H_
@@ -40,7 +39,7 @@ HWY_INLINE hn::Vec<Tag<float>> PromoteHalf(V halves) {
   const auto values = hn::PromoteTo(d, halves);
   if constexpr (std::is_same_v<hn::TFromV<V>, hwy::float16_t> &&
                 HWY_TARGET != HWY_AVX3 && HWY_TARGET != HWY_AVX2) {
-    // Where Highway emulates this, infinities and NaNs come out finite.
+    // Highway's emulated conversion makes infinities and NaNs finite.
     const auto special = hn::Ge(hn::Abs(values), hn::Set(d, 65536.0F));
     return hn::Or(values, hn::IfThenElseZero(special, hn::Inf(d)));
   }
@@ -141,7 +140,7 @@ HWY_INLINE Vector<T> Splat(const std::byte* element, bool wide) {
   HWY_UNREACHABLE;
 }
 
-// Covers a run with tiles of at most `most` vectors, itself at most kMost.
+// Calls `body` on tiles of at most `most` <= kMost vectors that cover a run.
 template <class T, int kMost, class Body>
 HWY_INLINE void ForEachTile(int64_t width, int64_t most, const Body& body) {
   constexpr int64_t kStep = kLanes<T>;
@@ -149,7 +148,7 @@ HWY_INLINE void ForEachTile(int64_t width, int64_t most, const Body& body) {
   for (int64_t column = 0; column < width;) {
     const int64_t left = (width - column + kStep - 1) / kStep;
     int64_t size = std::min(left, most);
-    // A lone vector would round products differently; see ProductMessage.
+    // Avoid a last tile of one vector, which ProductMessage rounds differently.
     if (left == size + 1 && size > 2) --size;
     // There are no tiles of 5 to 7 vectors; split those about evenly.
     if (size > 4 && size < 8) size = size == 7 ? 4 : 3;

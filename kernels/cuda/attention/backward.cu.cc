@@ -1,6 +1,6 @@
 // Attention's gradients, by the formulas of kernels/cpu/attention/backward.cc.
-// One walk by destination and one by source each compute the weights afresh, so
-// nothing is stored for each edge, and each row is pulled by its owner.
+// One walk by destination and one by source each recompute the weights, so
+// nothing is stored for each edge, and no atomics are needed.
 
 #include <optional>
 
@@ -32,7 +32,7 @@ struct SummaryInputs {
   int32_t rows;
 };
 
-// A slot is a head.
+// Writes the Summary of each destination and head. A slot is a head.
 template <class Real>
 __global__ void __launch_bounds__(kBlock)
     Summarize(const __grid_constant__ TeamLayout layout,
@@ -46,11 +46,11 @@ __global__ void __launch_bounds__(kBlock)
     return LoadElement<Real>(term, row, column);
   };
   Real mean = 0;
-  for (int32_t i = team.part; i < from.width; i += team.sharers) {
+  for (int32_t i = team.part; i < from.width; i += team.slot_lanes) {
     const int32_t column = team.slot * from.width + i;
     mean = std::fma(read(from.out, column), read(from.gradient, column), mean);
   }
-  mean = team.SumOverSharers(mean);
+  mean = team.SumOverSlot(mean);
   if (own != row || !team.leads()) return;
   StorePack(
       to + int64_t{row} * layout.slots + team.slot,
@@ -59,8 +59,8 @@ __global__ void __launch_bounds__(kBlock)
           from.scalars.data == nullptr ? 0 : read(from.scalars, team.slot)});
 }
 
-// A walk by source sums the gradients of the source and of the values. One by
-// destination sums that of the destination, and its share of the weight's.
+// Each walk writes two sums. `key` is the gradient of its own end. `second` is
+// the values' gradient if by source, and else the row's part of the weight's.
 struct BackwardOutputs {
   Sink key;
   Sink second;
@@ -114,8 +114,8 @@ template <class V, bool kKeyed, bool kBySource>
 struct EndReader {
   using Real = typename V::Real;
   using Raw = typename V::Raw;
-  static constexpr int kUnroll =
-      kKeyed && V::kSize > 4 ? 1 : 2;  // Or it would spill.
+  // Any more loads in flight would spill registers.
+  static constexpr int kUnroll = kKeyed && V::kSize > 4 ? 1 : 2;
 
   struct End {
     ScoredEnd<V> scored;
@@ -123,7 +123,7 @@ struct EndReader {
     Summary<Real> summary;  // Of a destination.
   };
   struct Loaded {
-    End far;
+    End other;
     Real bias;
     int32_t edge;
   };
@@ -151,30 +151,31 @@ struct EndReader {
   }
 
   __device__ __forceinline__ Ids<2> Find(int32_t position) const {
-    const Term& far = kBySource ? lane.inputs.destination : lane.inputs.source;
+    const Term& other =
+        kBySource ? lane.inputs.destination : lane.inputs.source;
     return {
-        {__ldg(far.ids + position), __ldg(lane.inputs.edge_ids + position)}};
+        {__ldg(other.ids + position), __ldg(lane.inputs.edge_ids + position)}};
   }
 
   __device__ __forceinline__ Loaded Load(const Ids<2>& ids) const {
     return {LoadEnd(!kBySource, ids[0]), lane.LoadBias(ids[1]), ids[1]};
   }
 
-  // values . g. The whole warp must call it.
-  __device__ __forceinline__ Real Alignment(const End& source,
-                                            const End& destination) const {
+  // The whole warp must call this, as it shuffles.
+  __device__ __forceinline__ Real
+  ValuesDotGradient(const End& source, const End& destination) const {
     const Team& team = lane.team;
     Real sum = V::AddDot(0, source.vector, destination.vector);
 #pragma unroll 1
-    for (int32_t pack = team.part + team.sharers; pack < gradients.packs;
-         pack += team.sharers) {
+    for (int32_t pack = team.part + team.slot_lanes; pack < gradients.packs;
+         pack += team.slot_lanes) {
       sum = V::AddDot(sum, lane.values.Load(source.scored.node, pack),
                       gradients.Load(destination.scored.node, pack));
     }
-    return team.SumOverSharers(sum);
+    return team.SumOverSlot(sum);
   }
 
-  // The pack that this lane writes, which is nearly always its first.
+  // Returns the pack that this lane writes. That is nearly always `first`.
   __device__ __forceinline__ typename V::Values Own(
       const HeadOf<V>& head, int32_t node, const typename V::Raw& first) const {
     const int32_t pack = lane.place.pack;
@@ -206,16 +207,16 @@ struct BackwardWalk {
 #pragma unroll
         for (int i = 0; i < V::kSize; ++i) {
           const Real both = x[i] + y[i];
-          const Real share = d_score * LeakySlope(both, lane.constant);
-          state.key[i] += share;  // Take applies the weight, once.
+          const Real d_both = d_score * LeakySlope(both, lane.constant);
+          state.key[i] += d_both;  // Take applies the weight, once.
           if (!kBySource)
-            state.second[i] = std::fma(share, both, state.second[i]);
+            state.second[i] = std::fma(d_both, both, state.second[i]);
         }
       } else {
-        const Real share = d_score * lane.constant;
+        const Real d_dot = d_score * lane.constant;
 #pragma unroll
         for (int i = 0; i < V::kSize; ++i) {
-          state.key[i] = std::fma(share, kBySource ? y[i] : x[i], state.key[i]);
+          state.key[i] = std::fma(d_dot, kBySource ? y[i] : x[i], state.key[i]);
         }
       }
     } else {
@@ -224,24 +225,25 @@ struct BackwardWalk {
     }
   }
 
-  __device__ __forceinline__ State Take(const Team& team, int32_t row, Run run,
+  __device__ __forceinline__ State Take(const Team& team, int32_t row,
+                                        Range range,
                                         const Reducer& /*reducer*/) const {
     const Reader reader(inputs, team);
     const HeadLane<V, kKeyed>& lane = reader.lane;
-    const End near = reader.LoadEnd(kBySource, row);
+    const End own = reader.LoadEnd(kBySource, row);
     State state{};
     const auto visit = [&](const typename Reader::Loaded& edge,
                            int32_t /*position*/, bool is_real) {
-      const End& source = kBySource ? near : edge.far;
-      const End& destination = kBySource ? edge.far : near;
+      const End& source = kBySource ? own : edge.other;
+      const End& destination = kBySource ? edge.other : own;
       const Real score =
           lane.ScoreOf(source.scored, destination.scored, edge.bias);
-      const Real alignment = reader.Alignment(source, destination);
+      const Real dot = reader.ValuesDotGradient(source, destination);
       if (!is_real) return;
       const Summary<Real>& summary = destination.summary;
       const Real weight = Exp(score - summary.maximum) * summary.inverse_sum;
       const Real factor = lane.DropoutFactor(edge.edge);
-      const Real d_score = weight * (factor * alignment - summary.mean);
+      const Real d_score = weight * (factor * dot - summary.mean);
       AddToKey(reader, source.scored, destination.scored, d_score, state);
       if (kBySource) {
         const auto g = reader.Own(reader.gradients, destination.scored.node,
@@ -255,8 +257,8 @@ struct BackwardWalk {
                   Pack<Real, 1>{{d_score}});
       }
     };
-    ForEachEdge(team, run, reader, visit);
-    if (kKeyed && lane.is_additive && run.count > 0) {
+    ForEachEdge(team, range, reader, visit);
+    if (kKeyed && lane.is_additive && range.count > 0) {
       const auto weight = lane.weights.Load(0, lane.place.pack);
 #pragma unroll
       for (int i = 0; i < V::kSize; ++i) state.key[i] *= weight[i];
@@ -338,26 +340,24 @@ void AttendBackward(const Queue& queue, const Topology& graph,
       attention,
       operands.Read(results.gradient, Axis::kDst, packing.dtype, packing.size),
       summaries.data(), write(Role::kBias, false)};
-  (wide == kFloat64
-       ? WriteSummaries<double>
-       : WriteSummaries<float>)(queue,
-                                {operands.Read(results.out, Axis::kDst, wide),
-                                 read.gradient,
-                                 operands.Read(results.maxima, Axis::kDst,
-                                               wide),
-                                 operands.Read(results.sums, Axis::kDst, wide),
-                                 is_gat ? attention.destination : Term(),
-                                 static_cast<int32_t>(spec.value_width()),
-                                 rows.count},
-                                spec.heads(), summaries);
+  const SummaryInputs from{operands.Read(results.out, Axis::kDst, wide),
+                           read.gradient,
+                           operands.Read(results.maxima, Axis::kDst, wide),
+                           operands.Read(results.sums, Axis::kDst, wide),
+                           is_gat ? attention.destination : Term(),
+                           static_cast<int32_t>(spec.value_width()),
+                           rows.count};
+  const auto summarize =
+      wide == kFloat64 ? WriteSummaries<double> : WriteSummaries<float>;
+  summarize(queue, from, spec.heads(), summaries);
 
-  std::optional<Array> shares;
+  std::optional<Array> d_weight_rows;
   const TensorView* weight = gradients[Role::kWeight];
   if (weight != nullptr)
-    shares = queue.Empty({rows.count, weight->size()}, wide);
+    d_weight_rows = queue.Empty({rows.count, weight->size()}, wide);
   WalkBy<false>(queue, rows, read, write(Role::kDestination, !is_gat),
-                shares ? operands.Write(*shares) : Sink());
-  if (shares) SumRows(queue, *shares, *weight);
+                d_weight_rows ? operands.Write(*d_weight_rows) : Sink());
+  if (d_weight_rows) SumRows(queue, *d_weight_rows, *weight);
 
   const Operands by_source(queue, graph, Axis::kSrc);
   read.attention.Regroup(by_source);

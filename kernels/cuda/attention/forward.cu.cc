@@ -83,12 +83,13 @@ struct ForwardWalk {
   using Reducer = WeightedMean<typename V::Real, V::kSize>;
   using State = typename Reducer::State;
 
-  __device__ __forceinline__ State Take(const Team& team, int32_t row, Run run,
+  __device__ __forceinline__ State Take(const Team& team, int32_t row,
+                                        Range range,
                                         const Reducer& reducer) const {
     const HeadLane<V, kKeyed> lane(inputs, team);
     const ScoredEnd<V> destination = lane.LoadEnd(lane.destinations, row);
     State state{RunningSoftmax<typename V::Real>::Empty(), {}};
-    ForEachEdge(team, run, SourceReader<V, kKeyed>{lane},
+    ForEachEdge(team, range, SourceReader<V, kKeyed>{lane},
                 [&](const auto& edge, int32_t /*position*/, bool is_real) {
                   const auto score =
                       lane.ScoreOf(edge.source, destination, edge.bias);

@@ -1,4 +1,4 @@
-// What attention's forward and backward kernels share.
+// One lane's view of a head, for attention's forward and backward kernels.
 
 #ifndef EDGEFOLD_KERNELS_CUDA_ATTENTION_HEAD_LANE_H_
 #define EDGEFOLD_KERNELS_CUDA_ATTENTION_HEAD_LANE_H_
@@ -15,13 +15,13 @@
 
 namespace edgefold::internal::cuda {
 
-// Every pass shares a head among the same lanes, so each finds the same scores.
-// A head of more packs than sharers takes several slots: each sums over the
-// whole head, and writes its own `packs`.
+// All passes split a head among the same lanes, so their scores agree exactly.
+// A head with more packs than a slot has lanes takes several slots. Each slot
+// computes the whole score, and writes its own part of the `packs` outputs.
 inline TeamLayout HeadLayout(const AttentionInputs& inputs, int32_t packs) {
   const int32_t parts = Max(inputs.key_packs, inputs.value_packs);
-  const int sharers = 1 << TeamLayout(1, parts).sharer_bits;
-  return TeamLayout(int64_t{inputs.heads} * DivideUp(Max(packs, 1), sharers),
+  const int slot_lanes = 1 << TeamLayout(1, parts).slot_lane_bits;
+  return TeamLayout(int64_t{inputs.heads} * DivideUp(Max(packs, 1), slot_lanes),
                     parts);
 }
 
@@ -30,7 +30,7 @@ struct HeadPlace {
   __device__ __forceinline__ HeadPlace(const Team& team, int32_t heads)
       : head(team.slot), pack(team.part) {
     if (head < heads) return;  // Spares most lanes a division.
-    pack += head / heads * team.sharers;
+    pack += head / heads * team.slot_lanes;
     head %= heads;
   }
 
@@ -38,7 +38,7 @@ struct HeadPlace {
   int32_t pack;
 };
 
-// One head of a term. Beyond its last pack it reads as zeros.
+// One head of a term. Packs beyond its last one read as zeros.
 template <class V>
 struct HeadOf {
   __device__ __forceinline__ HeadOf(const Term& term, int32_t head,
@@ -59,7 +59,7 @@ struct HeadOf {
   const typename V::Element* first;
 };
 
-// One end of an edge, as far as its score depends on it.
+// What an edge's score needs from one of its two ends.
 template <class V>
 struct ScoredEnd {
   int32_t node;
@@ -67,7 +67,8 @@ struct ScoredEnd {
   typename V::Real scalar;  // For kGat, in place of a key.
 };
 
-// One lane's part in scoring edges. With kKeyed it is kDot or kGatV2.
+// One lane's part in scoring edges. kKeyed is true for kDot and kGatV2, whose
+// ends have a vector (a key) for each head, and false for kGat.
 template <class V, bool kKeyed>
 struct HeadLane {
   using Real = typename V::Real;
@@ -126,20 +127,20 @@ struct HeadLane {
     return sum;
   }
 
-  // The whole warp must call it.
+  // The whole warp must call this, as it shuffles.
   __device__ __forceinline__ Real ScoreOf(const End& source,
                                           const End& destination,
                                           Real bias) const {
     if constexpr (kKeyed) {
       Real sum = AddKeys(0, source.key, destination.key, first_weights);
 #pragma unroll 1
-      for (int32_t pack = team.part + team.sharers; pack < inputs.key_packs;
-           pack += team.sharers) {
+      for (int32_t pack = team.part + team.slot_lanes; pack < inputs.key_packs;
+           pack += team.slot_lanes) {
         sum = AddKeys(sum, sources.Load(source.node, pack),
                       destinations.Load(destination.node, pack),
                       weights.Load(0, pack));
       }
-      sum = team.SumOverSharers(sum);
+      sum = team.SumOverSlot(sum);
       return (is_additive ? sum : sum * constant) + bias;
     } else {
       const Real both = source.scalar + destination.scalar;
@@ -160,7 +161,8 @@ struct HeadLane {
   Dropout dropout;
 };
 
-// Writes a lane's pack of one head, of `packs`, if it has one and it is wanted.
+// Writes this lane's pack of a head, unless the sink has no data or the head's
+// `packs` packs end before the lane's.
 template <class Real, int kSize>
 __device__ __forceinline__ void StoreHead(const Sink& sink, int32_t row,
                                           HeadPlace place, int32_t packs,

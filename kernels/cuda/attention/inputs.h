@@ -30,15 +30,14 @@ struct AttentionInputs {
   AttentionInputs(Operands& operands, const AttentionSpec& spec,
                   const ByRole<const TensorView*>& inputs);
 
-  // The same inputs, for another CSR.
+  // Points the ids at the CSR that `operands` walks.
   void Regroup(const Operands& operands);
 
   Packing packing;
   Score score;
   double constant;
   int32_t heads;
-  int32_t
-      key_packs;  // Of one head; none for kGat, whose ends are wide scalars.
+  int32_t key_packs;  // Per head; 0 for kGat, whose ends are wide scalars.
   int32_t value_packs;
   Term source;
   Term destination;

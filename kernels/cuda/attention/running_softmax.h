@@ -8,8 +8,8 @@
 
 namespace edgefold::internal::cuda {
 
-// The arguments are never above 0, and the error grows only as the result
-// vanishes.
+// The fast __expf is enough: arguments are never above 0, and its relative
+// error grows only as the result vanishes.
 __device__ __forceinline__ float Exp(float x) { return __expf(x); }
 __device__ __forceinline__ double Exp(double x) { return std::exp(x); }
 
@@ -17,7 +17,7 @@ __device__ __forceinline__ double Exp(double x) { return std::exp(x); }
 // is {score, 1}.
 template <class Real>
 struct RunningSoftmax {
-  // What the weights of each side must be multiplied by, once they are merged.
+  // The factors that rescale each side's weights to the merged maximum.
   struct Scales {
     Real own;
     Real other;

@@ -1,5 +1,4 @@
-// Edge softmax and its derivative: a pass over the rows, and one over the
-// edges.
+// Edge softmax and its derivative. Each reduces the rows, then maps the edges.
 
 #include "kernels/cuda/attention/attention.h"
 #include "kernels/cuda/attention/running_softmax.h"
@@ -42,8 +41,7 @@ struct Triple {
   Term terms[3];
 };
 
-// Reads x, y and z. The softmax is exp(x - y) / z, and its derivative (x - y) *
-// z.
+// Forms exp(x - y) / z for the softmax, or (x - y) * z for its derivative.
 template <class Wide, bool kIsDerivative>
 struct TripleReader {
   using Message = Triple;
@@ -58,7 +56,7 @@ struct TripleReader {
         y(message.terms[1], team.slot),
         z(message.terms[2], team.slot) {}
 
-  // z is on the destinations, like y, or on the edges, like x.
+  // z uses y's ids (destinations) in the softmax, and x's in the derivative.
   __device__ __forceinline__ Ids<2> Find(int32_t position) const {
     return {{x.Find(position), y.Find(position)}};
   }

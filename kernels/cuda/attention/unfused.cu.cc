@@ -13,12 +13,12 @@ namespace {
 // Sets each element of a float32 or float64 array to value(its flat index).
 template <class Value>
 void Fill(const Queue& queue, const TensorView& out, const Value& value) {
-  const Array staged = queue.Empty(out.shape(), out.dtype());
-  const Sink sink{staged.data(), 0, ElementOf(out.dtype())};
+  const Array written = queue.Empty(out.shape(), out.dtype());
+  const Sink sink{written.data(), 0, ElementOf(out.dtype())};
   ForEach(queue, out.size(), [=] __device__(int64_t i) {
     StoreOne<double>(sink, 0, i, value(i));
   });
-  Copy(queue, staged, out);
+  Copy(queue, written, out);
 }
 
 }  // namespace
@@ -35,9 +35,9 @@ void DropoutFactors(const Queue& queue, double rate, const TensorView& seed,
 
 void LeakySlopes(const Queue& queue, double negative_slope,
                  const TensorView& input, const TensorView& out) {
-  const Array staged = Contiguous(queue, input, input.dtype());
-  const void* data = staged.data();
-  const Element element = ElementOf(staged.dtype());
+  const Array dense = Contiguous(queue, input, input.dtype());
+  const void* data = dense.data();
+  const Element element = ElementOf(dense.dtype());
   Fill(queue, out, [=] __device__(int64_t i) -> double {
     return LeakySlope(LoadElement<double>(data, element, i), negative_slope);
   });

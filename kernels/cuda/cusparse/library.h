@@ -25,8 +25,8 @@ struct CusparseLibrary {
 };
 // NOLINTEND(readability-identifier-naming)
 
-// Loads it on first need: the copy that a framework has loaded, if there is
-// one. Null if it is absent.
+// Loads cuSPARSE on first use, reusing a framework's copy if one is loaded.
+// Returns null if it is absent.
 const CusparseLibrary* FindCusparse();
 
 }  // namespace edgefold::internal::cuda

@@ -10,7 +10,7 @@ bool Succeeds(cusparseStatus_t status) {
   return status == CUSPARSE_STATUS_SUCCESS;
 }
 
-// Never destroyed: at exit, the driver may have gone first.
+// Handles are never destroyed, since at exit the driver may be unloaded first.
 cusparseHandle_t HandleOf(const CusparseLibrary& library, Device device) {
   static auto* const handles = new std::map<int, cusparseHandle_t>();
   cusparseHandle_t& handle = (*handles)[device.index()];
@@ -41,7 +41,7 @@ std::unique_ptr<CusparsePlan> CusparsePlan::Create(
   plan->handle_ = HandleOf(library, queue.device());
   if (plan->handle_ == nullptr ||
       !Succeeds(library.SetStream(plan->handle_, queue.stream())) ||
-      !plan->Describe(graph, product) || !plan->Call(Stage::kMeasure)) {
+      !plan->Describe(graph, product) || !plan->Call(Step::kMeasure)) {
     return nullptr;
   }
   try {
@@ -50,7 +50,7 @@ std::unique_ptr<CusparsePlan> CusparsePlan::Create(
   } catch (const std::bad_alloc&) {
     return nullptr;  // Our own kernel needs less.
   }
-  if (!plan->Call(Stage::kPreprocess)) return nullptr;
+  if (!plan->Call(Step::kPreprocess)) return nullptr;
   Check(cudaEventCreateWithFlags(&plan->last_use_, cudaEventDisableTiming),
         "create an event");
   Check(cudaEventRecord(plan->last_use_, queue.stream()), "record an event");
@@ -75,7 +75,7 @@ bool CusparsePlan::Describe(const GpuImage& graph,
          dense(destinations_, product.destinations);
 }
 
-bool CusparsePlan::Call(Stage stage) {
+bool CusparsePlan::Call(Step step) {
   // alpha and beta, on the host and in the type of the arithmetic.
   static constexpr float kFloats[] = {1, 0};
   static constexpr double kDoubles[] = {1, 0};
@@ -90,15 +90,15 @@ bool CusparsePlan::Call(Stage stage) {
                  destinations_, sources_, scalar(1), edges_, type_,
                  CUSPARSE_SDDMM_ALG_DEFAULT, last);
     }
-    // Of the algorithms for CSR, only this one is documented to repeat.
+    // Of the CSR algorithms, only this one is documented as deterministic.
     return sum(handle_, kAsIs, kAsIs, scalar(0), edges_, sources_, scalar(1),
                destinations_, type_, CUSPARSE_SPMM_CSR_ALG3, last);
   };
-  if (stage == Stage::kMeasure) {
+  if (step == Step::kMeasure) {
     return Succeeds(call(library_.SpMM_bufferSize, library_.SDDMM_bufferSize,
                          &workspace_bytes_));
   }
-  return Succeeds(stage == Stage::kPreprocess
+  return Succeeds(step == Step::kPreprocess
                       ? call(library_.SpMM_preprocess,
                              library_.SDDMM_preprocess, workspace_.get())
                       : call(library_.SpMM, library_.SDDMM, workspace_.get()));
@@ -111,7 +111,7 @@ bool CusparsePlan::Run(const Queue& queue, const SparseProduct& product) {
     Check(cudaStreamWaitEvent(queue.stream(), last_use_, 0),
           "order two streams");
   }
-  // Nothing says that a beta of 0 keeps an uninitialised NaN out of the result.
+  // cuSPARSE does not promise that beta = 0 ignores a NaN in fresh memory.
   queue.Zero(is_dot_ ? product.edges : product.destinations);
   const bool ran =
       Succeeds(library_.SetStream(handle_, queue.stream())) &&
@@ -119,7 +119,7 @@ bool CusparsePlan::Run(const Queue& queue, const SparseProduct& product) {
       Succeeds(library_.DnMatSetValues(sources_, product.sources.data())) &&
       Succeeds(library_.DnMatSetValues(destinations_,
                                        product.destinations.data())) &&
-      Call(Stage::kMultiply);
+      Call(Step::kMultiply);
   if (orders)
     Check(cudaEventRecord(last_use_, queue.stream()), "record an event");
   return ran;

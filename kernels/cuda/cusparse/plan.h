@@ -41,12 +41,12 @@ class CusparsePlan {
   bool Run(const Queue& queue, const SparseProduct& product);
 
  private:
-  enum class Stage : uint8_t { kMeasure, kPreprocess, kMultiply };
+  enum class Step : uint8_t { kMeasure, kPreprocess, kMultiply };
 
   CusparsePlan(const CusparseLibrary& library, const SparseProduct& product);
 
   bool Describe(const GpuImage& graph, const SparseProduct& product);
-  bool Call(Stage stage);
+  bool Call(Step step);
 
   const CusparseLibrary& library_;
   bool is_dot_;

@@ -17,8 +17,8 @@
 namespace edgefold::internal::cuda {
 namespace {
 
-// By op, width and element size; null where cuSPARSE has declined. None is ever
-// dropped, as a captured CUDA graph may use its workspace.
+// A graph's plans, by op, width and element size; null where cuSPARSE declined.
+// None is ever dropped, as a captured CUDA graph may use its workspace.
 using Plans =
     std::map<std::tuple<bool, int64_t, int64_t>, std::unique_ptr<CusparsePlan>>;
 constexpr size_t kMostPlans = 16;
@@ -31,8 +31,8 @@ bool IsTurnedOff() {
   return setting != nullptr && std::string_view(setting) == "0";
 }
 
-// The release notes of CUDA 13.0 say that CSR_ALG3 does not repeat its bits,
-// whatever its documentation says. That was mended in 13.1, with cuSPARSE 12.7.
+// The release notes of CUDA 13.0 say that CSR_ALG3 is not deterministic,
+// whatever its documentation says. That was fixed in 13.1, with cuSPARSE 12.7.
 bool RepeatsSums(const CusparseLibrary& library) {
   int major = 0;
   int minor = 0;
@@ -106,12 +106,12 @@ bool TryCusparse(const Queue& queue, const Topology& graph,
   const DType dtype = out.dtype();
   const Array x = Contiguous(queue, inputs[first], dtype, kAlignment);
   const Array y = Contiguous(queue, inputs[1 - first], dtype, kAlignment);
-  const Array staged = Contiguous(queue, out, dtype, kAlignment);
+  const Array written = Contiguous(queue, out, dtype, kAlignment);
   if (!RunPlan(queue, graph.gpu_image(),
-               {is_dot, is_dot ? staged : y, x, is_dot ? y : staged})) {
+               {is_dot, is_dot ? written : y, x, is_dot ? y : written})) {
     return false;
   }
-  if (staged.data() != out.data()) Copy(queue, staged, out);
+  if (written.data() != out.data()) Copy(queue, written, out);
   return true;
 }
 

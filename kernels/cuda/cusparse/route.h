@@ -17,7 +17,7 @@ bool TryCusparse(const Queue& queue, const Topology& graph,
                  const Formula& formula, std::span<const TensorView> inputs,
                  const TensorView& out);
 
-// How often it has.
+// The number of calls that TryCusparse has run on cuSPARSE.
 int64_t CusparseCalls();
 
 }  // namespace edgefold::internal::cuda

@@ -60,7 +60,7 @@ void CopyAlong(const Queue& queue, const char* from, char* to,
   ForEach(queue, size, copy);
 }
 
-// Leaves out an axis of size 1, and joins one that continues the last.
+// Appends `axis` unless it has size 1, merging it with the last if contiguous.
 void Append(std::vector<CopyAxis>& axes, CopyAxis axis) {
   if (axis.size == 1) return;
   if (!axes.empty() && axes.back().from_bytes == axis.size * axis.from_bytes &&
@@ -123,7 +123,7 @@ void Copy(const Queue& queue, const TensorView& from, const TensorView& to) {
                                  cudaMemcpyDeviceToDevice, queue.stream()),
                  "copy an array");
   }
-  // Only plain copies can take elements that are not aligned.
+  // Conversion needs aligned elements, so unaligned arrays go through a copy.
   if (converts && AddressOf(from) % from_size != 0) {
     return Copy(queue, Contiguous(queue, from, from.dtype()), to);
   }

@@ -11,8 +11,8 @@ namespace edgefold::internal::cuda {
 
 inline constexpr int kWarp = 32;
 inline constexpr int kBlock = 256;
-// A multiprocessor must hold this many, which allows 128 registers. Left to
-// itself, ptxas spills a few to fit one block more.
+// Asking for two blocks per multiprocessor allows a thread 128 registers.
+// Without this bound, ptxas spills a few registers to fit one more block.
 inline constexpr int kResidentBlocks = 2;
 inline constexpr unsigned kWholeWarp = 0xffffffff;
 

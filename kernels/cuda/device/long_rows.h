@@ -1,5 +1,4 @@
-// Where rows are cut. It depends on nothing, so the order of summation is
-// fixed.
+// The lengths at which rows are cut. Constants keep the summation order fixed.
 
 #ifndef EDGEFOLD_KERNELS_CUDA_DEVICE_LONG_ROWS_H_
 #define EDGEFOLD_KERNELS_CUDA_DEVICE_LONG_ROWS_H_
@@ -8,12 +7,11 @@
 
 namespace edgefold::internal::cuda {
 
-// A row of up to this many edges is walked by one team; a longer one by a
-// block.
+// One team walks a row of up to this many edges; a block walks a longer one.
 inline constexpr int32_t kShortEdges = 128;
 
-// A hub is cut into segments of this many edges, each walked by a block. The
-// last segment also takes the remainder.
+// A hub is a row of kHubEdges or more. It is cut into segments of kSpanEdges,
+// each walked by a block. The last segment also takes the remainder.
 inline constexpr int32_t kSpanEdges = 1024;
 inline constexpr int32_t kHubEdges = 2 * kSpanEdges;
 

@@ -92,13 +92,13 @@ Sink Operands::Write(const TensorView& view, int pack) {
   if (IsUsable(view, dtype, pack)) {
     return {view.data(), RowBytes(view), ElementOf(dtype)};
   }
-  const Array& staged =
+  const Array& written =
       unfinished_.emplace_back(queue_.Empty(view.shape(), dtype), view).first;
-  return {staged.data(), RowBytes(staged), ElementOf(dtype)};
+  return {written.data(), RowBytes(written), ElementOf(dtype)};
 }
 
 void Operands::Finish() {
-  for (const auto& [staged, view] : unfinished_) Copy(queue_, staged, view);
+  for (const auto& [written, view] : unfinished_) Copy(queue_, written, view);
 }
 
 Array Contiguous(const Queue& queue, const TensorView& view, DType dtype,

@@ -29,11 +29,11 @@ Element ElementOf(DType dtype);
 struct Term {
   const void* data = nullptr;
   int32_t row_bytes = 0;
-  const int32_t* ids = nullptr;  // The row of each position.
+  const int32_t* ids = nullptr;  // The row to read at each CSR position.
   Element element = Element::kFloat32;
 };
 
-// An output, likewise. Nothing is written to one without data.
+// An output, laid out like a Term. If `data` is null, it is not wanted.
 struct Sink {
   void* data = nullptr;
   int32_t row_bytes = 0;
@@ -50,37 +50,37 @@ struct Rows {
   bool has_hubs;
 };
 
-// The type in which kernels read vectors of features, and how many elements one
-// lane takes. It follows from shapes and types alone, as the bits depend on it.
+// A pack is the `size` elements of `dtype` that one lane loads at once. The
+// choice affects rounding, so it depends on shapes and types, not on addresses.
 struct Packing {
-  // 16 bytes for each lane if `width` allows. Otherwise one element, and half
-  // types are widened first.
+  // A pack is 16 bytes if they divide a row of `width`, if need be after half
+  // types are widened to float. Otherwise, and for float64, it is one element.
   Packing(DType features, int64_t width);
 
   DType dtype;
   int size;
 };
 
-// Hands a call's arrays to kernels, for a walk over one CSR. Any that they
-// cannot take as they are go through a copy, which this keeps alive.
+// Makes Terms and Sinks of a call's arrays, for a walk over one CSR. An array
+// of the wrong type or layout goes through a copy, which this keeps alive.
 class Operands {
  public:
-  // For kEdge, it is any of the CSRs.
+  // Walks the CSR grouped by `rows`, or by destination if that is kEdge.
   Operands(const Queue& queue, const Topology& graph, Axis rows);
 
   Rows rows() const;
   const int32_t* Ids(Axis axis) const;
 
-  // `view` as `dtype`, in aligned packs of `pack` elements.
+  // These give kernels access to `view` in aligned packs of `pack` elements.
   Term Read(const TensorView& view, Axis axis, DType dtype, int pack = 1);
   Sink Write(const TensorView& view, int pack = 1);
-  // Completes the outputs. Call it after the last launch.
+  // Copies back the outputs that needed a copy. Call it after the last launch.
   void Finish();
 
  private:
   const Queue& queue_;
   const Topology& graph_;
-  Axis rows_;  // As stored.
+  Axis rows_;  // As the image stores it, before any reversal of the graph.
   std::vector<Array> kept_;
   std::vector<std::pair<Array, TensorView>> unfinished_;
 };

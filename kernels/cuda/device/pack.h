@@ -36,7 +36,7 @@ using WordOf = std::conditional_t<
     std::conditional_t<sizeof(P) == 8, uint2,
                        std::conditional_t<sizeof(P) == 4, uint32_t, uint16_t>>>;
 
-// Through the read-only cache. `from` is aligned to a word.
+// Loads through the read-only cache. `from` must be aligned to WordOf<P>.
 template <class P>
 __device__ __forceinline__ P LoadPack(const void* from) {
   using Word = WordOf<P>;
@@ -70,7 +70,7 @@ __device__ __forceinline__ float FromBits(uint16_t bits) {
   }
 }
 
-// One lane's share of a row: kSize elements of type T. Raw keeps them as they
+// One lane's pack of a row: kSize elements of type T. Raw keeps them as they
 // were loaded, so that several loads can be issued before any is waited for.
 template <class T, int kLength>
 struct Vector {
@@ -123,7 +123,7 @@ void VisitPacking(Packing packing, const Visit& visit) {
   visit(Vector<float, 1>());
 }
 
-// The same column as `first`, which is in row 0, in another row.
+// Moves `first`, a pointer into row 0, to the same column of `row`.
 template <class T>
 __device__ __forceinline__ T* InRow(T* first, int32_t row, int32_t row_bytes) {
   using Byte = std::conditional_t<std::is_const_v<T>, const char, char>;

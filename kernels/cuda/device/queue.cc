@@ -20,7 +20,7 @@ void CheckAllocation(cudaError_t status, Device device, int64_t bytes) {
   Check(status, Concat("allocate ", bytes, " bytes on ", device.name()));
 }
 
-// Errors are dropped: after a fork, or at exit, there is nothing left to free.
+// The deleter ignores errors: after a fork or at exit, nothing is left to free.
 template <class Free>
 std::shared_ptr<void> Own(void* memory, Device device, Free free) {
   return {memory, [=](void* owned) {

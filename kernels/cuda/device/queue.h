@@ -19,7 +19,7 @@ void Check(cudaError_t status, std::string_view action);
 Device CurrentDevice();
 void SynchronizeUsedDevices();
 
-// One stream of one GPU, which is current for as long as this lives.
+// One stream of one GPU. That GPU is the current device while the Queue lives.
 class Queue {
  public:
   Queue(const Context& context, Device device);
@@ -32,13 +32,13 @@ class Queue {
     return static_cast<cudaStream_t>(context_.stream());
   }
 
-  // From the caller's allocator, for work on this stream.
+  // These use the caller's allocator, if any. The memory is for this stream.
   std::shared_ptr<void> Allocate(int64_t bytes) const;
   Array Empty(Shape shape, DType dtype) const;
-  // For what a graph keeps, which any stream may use: freeing it waits for all.
+  // Any stream may use this memory, as freeing it waits for the whole device.
   std::shared_ptr<void> AllocateForGraph(int64_t bytes) const;
 
-  // These take contiguous views. Transfer waits.
+  // These take contiguous views. Transfer blocks until the copy is done.
   void Zero(const TensorView& view) const;
   void Transfer(const TensorView& from, const TensorView& to) const;
 
@@ -46,7 +46,7 @@ class Queue {
   void Follow(cudaStream_t other) const;
 
   bool IsCapturing() const;
-  // Call it before any work that will be waited for.
+  // Throws during CUDA graph capture. Call it before work that the host awaits.
   void RefuseCapture() const;
 
  private:

@@ -1,4 +1,9 @@
-// Teams of lanes, and their walk over a run of edges.
+// A team is 4 to 32 neighbouring lanes of a warp that walk the same edges. A
+// row's output is cut into slots, each a pack (see Packing) or a head.
+//
+// u_mul_e_sum over 64 floats has 16 slots of 4 floats, so a team has 16 lanes,
+// and a warp walks two rows. 256 floats need two tiles of 32 slots. u_dot_v
+// over 64 floats has one slot, whose 16 lanes add up their partial sums.
 
 #ifndef EDGEFOLD_KERNELS_CUDA_DEVICE_TEAM_H_
 #define EDGEFOLD_KERNELS_CUDA_DEVICE_TEAM_H_
@@ -13,21 +18,20 @@
 
 namespace edgefold::internal::cuda {
 
-// How a row's features are dealt to lanes. The row has `slots`, each a pack of
-// the output or a head. One or more neighbouring lanes share a slot, and sum
-// over it together. A team covers one tile of the slots; the grid's y axis
-// covers the tiles.
+// How slots are dealt to lanes. A tile is the slots that one team covers, and
+// the grid's y axis runs over the tiles.
 struct TeamLayout {
-  // Each slot gets a lane for each of its `parts`, up to `most_sharers`.
+  // Each slot gets a lane for each of its `parts`, up to `most_slot_lanes`.
   explicit TeamLayout(int64_t count, int64_t parts = 1,
-                      int most_sharers = kWarp)
+                      int most_slot_lanes = kWarp)
       : slots(static_cast<int32_t>(count)),
-        sharer_bits(BitsFor(Min<int64_t>(parts, most_sharers))),
+        slot_lane_bits(BitsFor(Min<int64_t>(parts, most_slot_lanes))),
         // Narrow rows still take four lanes, to have four loads in flight.
-        lane_bits(Max(BitsFor(Min<int64_t>(count << sharer_bits, kWarp)), 2)) {}
+        lane_bits(
+            Max(BitsFor(Min<int64_t>(count << slot_lane_bits, kWarp)), 2)) {}
 
   int32_t tiles() const {
-    return DivideUp(slots, 1 << (lane_bits - sharer_bits));
+    return DivideUp(slots, 1 << (lane_bits - slot_lane_bits));
   }
   int teams_per_block() const { return kBlock >> lane_bits; }
 
@@ -37,7 +41,7 @@ struct TeamLayout {
   }
 
   int32_t slots;
-  int sharer_bits;
+  int slot_lane_bits;
   int lane_bits;
   int32_t first_tile = 0;  // Of this launch.
 };
@@ -56,18 +60,18 @@ void LaunchTiles(const Queue& queue, Kernel kernel, int64_t blocks,
   }
 }
 
-// This thread's place in a team: 4 to 32 neighbouring lanes that walk the same
-// edges. Lanes beyond the last slot repeat its loads, so none needs a branch.
+// This thread's place in its team. Lanes beyond the last slot repeat that
+// slot's loads, so that no load needs a branch.
 struct Team {
   __device__ __forceinline__ explicit Team(const TeamLayout& layout)
       : lanes(1 << layout.lane_bits),
         lane(static_cast<int>(threadIdx.x) & (lanes - 1)),
         number(static_cast<int>(threadIdx.x) >> layout.lane_bits),
-        sharers(1 << layout.sharer_bits),
-        part(lane & (sharers - 1)),
+        slot_lanes(1 << layout.slot_lane_bits),
+        part(lane & (slot_lanes - 1)),
         tile(layout.first_tile + static_cast<int32_t>(blockIdx.y)),
-        slot((tile << (layout.lane_bits - layout.sharer_bits)) +
-             (lane >> layout.sharer_bits)),
+        slot((tile << (layout.lane_bits - layout.slot_lane_bits)) +
+             (lane >> layout.slot_lane_bits)),
         has_slot(slot < layout.slots) {
     if (!has_slot) slot = layout.slots - 1;
   }
@@ -77,10 +81,10 @@ struct Team {
     return has_slot && part == 0;
   }
 
-  // The whole warp must call it. All sharers get the same bits.
+  // The whole warp must call this. All the lanes of a slot get the same bits.
   template <class Real>
-  __device__ __forceinline__ Real SumOverSharers(Real value) const {
-    for (int step = sharers / 2; step > 0; step /= 2) {
+  __device__ __forceinline__ Real SumOverSlot(Real value) const {
+    for (int step = slot_lanes / 2; step > 0; step /= 2) {
       value += __shfl_xor_sync(kWholeWarp, value, step);
     }
     return value;
@@ -88,16 +92,16 @@ struct Team {
 
   int lanes;
   int lane;
-  int number;  // Within the block.
-  int sharers;
-  int part;  // Among the sharers.
+  int number;  // The team's index within the block.
+  int slot_lanes;
+  int part;  // This lane's index among those of its slot.
   int32_t tile;
   int32_t slot;
   bool has_slot;
 };
 
 // Consecutive positions of a CSR.
-struct Run {
+struct Range {
   int32_t begin;
   int32_t count;
 };
@@ -111,13 +115,13 @@ using Ids = Pack<int32_t, kCount>;
 //
 //   kUnroll           how many edges' loads to keep in flight
 //   Find(position)    an edge's Ids
-//   Load(ids)         this lane's share of its operands
+//   Load(ids)         this lane's part of the edge's operands
 //
-// The whole warp must call this, and stays together: a team with fewer edges
-// than its neighbours goes on with ids of 0, which are cached. It calls
-// visit(loaded, position, is_real) for those too, so that may shuffle.
+// The whole warp must call this, and stays converged: a team with fewer edges
+// than its neighbours pads with ids of 0, which are cached. Padding also gets
+// visit(loaded, position, is_real), with is_real false, so `visit` may shuffle.
 template <class Reader, class Visit>
-__device__ __forceinline__ void ForEachEdge(const Team& team, Run run,
+__device__ __forceinline__ void ForEachEdge(const Team& team, Range range,
                                             const Reader& reader,
                                             const Visit& visit) {
   using Edge = decltype(reader.Find(0));
@@ -125,12 +129,12 @@ __device__ __forceinline__ void ForEachEdge(const Team& team, Run run,
   constexpr int kUnroll = Reader::kUnroll;
   static_assert(4 % kUnroll == 0, "the smallest team must fill whole steps");
 
-  int32_t longest = run.count;
+  int32_t longest = range.count;
   for (int step = team.lanes; step < kWarp; step *= 2) {
     longest = Max(longest, __shfl_xor_sync(kWholeWarp, longest, step));
   }
   const auto find = [&](int32_t rank) {
-    return rank < run.count ? reader.Find(run.begin + rank) : Edge{};
+    return rank < range.count ? reader.Find(range.begin + rank) : Edge{};
   };
   Edge next = find(team.lane);
   for (int32_t done = 0; done < longest; done += team.lanes) {
@@ -152,7 +156,7 @@ __device__ __forceinline__ void ForEachEdge(const Team& team, Run run,
 #pragma unroll
       for (int i = 0; i < kUnroll; ++i) {
         const int32_t rank = done + first + i;
-        visit(loaded[i], run.begin + rank, rank < run.count);
+        visit(loaded[i], range.begin + rank, rank < range.count);
       }
     }
   }

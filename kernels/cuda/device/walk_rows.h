@@ -1,10 +1,12 @@
-// Reduces edges into rows, with no atomics: a team for each short row, a block
-// for each long one, and several blocks for a hub. Whatever is split is merged
-// in the order of its edges. A kernel is made of two parts:
+// Reduces edges into rows, with no atomics. In u_mul_e_sum over 64 floats, a
+// block has 16 teams (team.h). One team sums a row of 100 edges. A row of 500
+// gets a block, whose teams take up to 32 edges each. A row of 2,500 is a hub:
+// two blocks take 1,024 and 1,476 edges, and MergeHubs adds their sums. Parts
+// always merge in the order of their edges. A kernel supplies:
 //
-//   Walk::Take(team, row, run, reducer)   the State of some of a row's edges,
-//                                         or of none; whole warps call it
-//   Reducer::Merge(state, later)          adds the State of later edges
+//   Walk::Take(team, row, range, reducer)  the State of some of a row's edges,
+//                                          or of none; whole warps call it
+//   Reducer::Merge(state, later)           adds the State of later edges
 //   Reducer::Finish(team, row, degree, state)   writes the row
 
 #ifndef EDGEFOLD_KERNELS_CUDA_DEVICE_WALK_ROWS_H_
@@ -26,12 +28,12 @@ namespace edgefold::internal::cuda {
 struct Segment {
   int32_t row;
   int32_t degree;
-  Run run;
+  Range range;
 };
 
-// The segment of a long row that starts in the given window of kShortEdges
-// positions, if there is one: otherwise its run is empty. Being longer than the
-// window, it would hold the window's last position. So no table is needed.
+// Returns the segment of a long row that starts in this window of kShortEdges
+// positions, or else an empty range. Such a segment is longer than the window,
+// so it holds the window's last position, and no table is needed to find it.
 __device__ __forceinline__ Segment SegmentFrom(const Rows& rows,
                                                int32_t window) {
   const int32_t last = (window + 1) * kShortEdges - 1;
@@ -49,13 +51,13 @@ __device__ __forceinline__ Segment SegmentFrom(const Rows& rows,
            segment == final_segment ? degree - skipped : kSpanEdges}};
 }
 
-// Leaves the merge of all the block's states, in order, with its first team.
+// Merges the states of the block's teams, in order, into that of its first.
 template <class Reducer, class State>
 __device__ __forceinline__ void MergeTeams(const Team& team,
                                            const Reducer& reducer,
                                            State& state) {
-  // Each place belongs to one step, and other steps' barriers lie between its
-  // reading and its next writing.
+  // One barrier a step is enough: each element of `states` is used by one step,
+  // and other steps' barriers lie between its read and its next write.
   static_assert(kBlock >= 4 * kWarp, "there must be at least two steps");
   __shared__ State states[kBlock];
   const int thread = static_cast<int>(threadIdx.x);
@@ -67,15 +69,16 @@ __device__ __forceinline__ void MergeTeams(const Team& team,
   }
 }
 
-// A hub's segments start in consecutive spans, and no others start there.
+// Locates a segment's partial result by the span in which it starts. A hub's
+// segments start in consecutive spans, and no other hub's start in those.
 __device__ __forceinline__ int64_t PartialIndex(const Team& team, int32_t spans,
                                                 int32_t span) {
   return (int64_t{team.tile} * spans + span) * team.lanes + team.lane;
 }
 
-// The first `spans` blocks each take the long rows' segments that start in
-// kSpanEdges positions. They go first because they take longest. Each team of
-// the other blocks takes a short row.
+// A span is kSpanEdges consecutive positions. Each of the first `spans` blocks
+// takes the long rows' segments that start in its span; they go first because
+// they take longest. Each team of the other blocks takes one short row.
 template <class Walk, class Reducer>
 __global__ void __launch_bounds__(kBlock, kResidentBlocks)
     WalkRows(const __grid_constant__ TeamLayout layout,
@@ -94,7 +97,7 @@ __global__ void __launch_bounds__(kBlock, kResidentBlocks)
     pending = __ballot_sync(
         kWholeWarp,
         window < kWindows &&
-            SegmentFrom(rows, block * kWindows + window).run.count > 0);
+            SegmentFrom(rows, block * kWindows + window).range.count > 0);
   }
 #pragma unroll 1
   for (; pending != 0; pending &= pending - 1) {
@@ -103,10 +106,10 @@ __global__ void __launch_bounds__(kBlock, kResidentBlocks)
     if (is_span) {
       segment = SegmentFrom(
           rows, block * kWindows + __ffs(static_cast<int>(pending)) - 1);
-      const int32_t share = DivideUp(segment.run.count, 4 * teams) * 4;
-      const int32_t skipped = Min(team.number * share, segment.run.count);
-      segment.run = {segment.run.begin + skipped,
-                     Min(share, segment.run.count - skipped)};
+      const int32_t per_team = DivideUp(segment.range.count, 4 * teams) * 4;
+      const int32_t skipped = Min(team.number * per_team, segment.range.count);
+      segment.range = {segment.range.begin + skipped,
+                       Min(per_team, segment.range.count - skipped)};
       writes = team.number == 0;
     } else {
       const int32_t row = (block - spans) * teams + team.number;
@@ -121,7 +124,7 @@ __global__ void __launch_bounds__(kBlock, kResidentBlocks)
         segment = {row, degree, {begin, writes ? degree : 0}};
       }
     }
-    auto state = walk.Take(team, segment.row, segment.run, reducer);
+    auto state = walk.Take(team, segment.row, segment.range, reducer);
     if constexpr (Reducer::kSplitsRows) {
       if (is_span) MergeTeams(team, reducer, state);
     }

@@ -1,4 +1,4 @@
-// Each CSR of a graph, the transpose included, by one radix sort of its edges.
+// Builds each CSR of a graph, the transpose included, by one radix sort.
 
 #include <array>
 #include <bit>
@@ -11,12 +11,12 @@
 namespace edgefold::internal::cuda {
 namespace {
 
-// What the kernels have seen: one flag for the hubs of each axis, and then one
-// for any edge that keeps the graph from being canonical.
+// The kernels report to the host in flags. The first four say which axes have
+// hubs, and the last that some edge keeps the graph from being canonical.
 constexpr int kIrregular = 4;
 constexpr int kFlags = 5;
 
-// An id for each edge, on each axis. Those of kEdge are its own, and are null.
+// Each edge's id on each axis. A null array, as for kEdge, is the identity.
 struct IdsByEdge {
   const int32_t* on[4];
 };

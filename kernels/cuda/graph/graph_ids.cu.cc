@@ -1,4 +1,4 @@
-// A graph's ids and degrees, to and from its callers.
+// Imports callers' ids, and writes out a graph's ids and degrees.
 
 #include <type_traits>
 

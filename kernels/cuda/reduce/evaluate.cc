@@ -1,5 +1,3 @@
-// Chooses a formula's kernel, from its shapes and types alone.
-
 #include "kernels/cuda/reduce/evaluate.h"
 
 #include <algorithm>
@@ -25,11 +23,11 @@ struct Input {
   bool absorbs;
 };
 
-// A message's inputs, if its features are one run of heads of equal widths.
+// The inputs of a flat message (see FlatMessage), as vectors and scalars.
 struct FlatShape {
   int64_t heads = 1;
   int64_t head_width = 1;
-  bool sums_heads = false;
+  bool is_summed = false;  // Whether each head is summed, as by dot.
   std::vector<Input> vectors;
   std::vector<Input> scalars;
   std::vector<bool> per_head;  // For each scalar.
@@ -51,7 +49,7 @@ std::optional<FlatShape> Flatten(const std::vector<Input>& inputs,
   if (axes.size() == 2) flat.heads = axes[0].size;
   if (!axes.empty()) {
     flat.head_width = axes.back().size;
-    flat.sums_heads = axes.back().summed;
+    flat.is_summed = axes.back().summed;
   }
   for (size_t i = 0; i < inputs.size(); ++i) {
     const bool has_heads = axes.size() == 2 && axes[0].strides[i] != 0;
@@ -89,11 +87,11 @@ class Evaluation {
     DivideBeforeScaling(inputs_);
     if (formula.winners == Winners::kFollow) winners_ = &inputs.back();
     if (formula.average && formula.out().axis != Axis::kDst) {
-      shares_ = InverseDegrees(queue, graph, wide_);
+      inverse_degrees_ = InverseDegrees(queue, graph, wide_);
       inputs_.push_back(
-          {&*shares_, Axis::kDst, &no_features_, Op::kMul, false});
+          {&*inverse_degrees_, Axis::kDst, &no_features_, Op::kMul, false});
     }
-    // The output is not empty, so an empty axis is summed over.
+    // The output is not empty, so an empty axis is summed, and the sum is 0.
     if (std::ranges::any_of(formula.inputs, [](const ArraySpec& spec) {
           return NumElements(spec.features) == 0;
         })) {
@@ -121,7 +119,7 @@ class Evaluation {
   FlatKind Classify(const FlatShape& flat) const {
     const size_t vectors = flat.vectors.size();
     const size_t scalars = flat.scalars.size();
-    const bool is_copy = vectors == 1 && scalars == 0 && !flat.sums_heads;
+    const bool is_copy = vectors == 1 && scalars == 0 && !flat.is_summed;
     const bool is_product = std::ranges::all_of(
         inputs_, [](const Input& input) { return input.op == Op::kMul; });
     if (formula_.zero_absorbs || formula_.reducer == Reducer::kProd)
@@ -133,7 +131,7 @@ class Evaluation {
       return suits ? FlatKind::kWinning : FlatKind::kGeneral;
     }
     if (is_copy) return FlatKind::kCopy;
-    if (flat.sums_heads) {
+    if (flat.is_summed) {
       const bool suits =
           per_edge() && is_product && vectors == 2 && scalars <= 1;
       return suits ? FlatKind::kDot : FlatKind::kGeneral;
@@ -220,8 +218,8 @@ class Evaluation {
   Operands operands_;
   DType wide_;
   std::vector<Input> inputs_;
-  const TensorView* winners_ = nullptr;  // To follow.
-  std::optional<Array> shares_;          // Of each destination's mean.
+  const TensorView* winners_ = nullptr;   // Set for Winners::kFollow.
+  std::optional<Array> inverse_degrees_;  // For the gradient of a mean.
   Shape no_features_;
   bool many_edges_;
 };

@@ -40,7 +40,7 @@ struct FlatReader {
   static constexpr int kUnroll = 4;
 };
 
-// x, times 0, 1 or 2 scalars.
+// Forms x times 0, 1 or 2 scalars.
 template <class V, int kScalars>
 struct ScaledReader : FlatReader<V> {
   using Real = typename V::Real;
@@ -118,7 +118,7 @@ struct PairReader : FlatReader<V> {
       const Loaded& loaded) const {
     typename V::Values values = V::Widen(loaded.x);
     const typename V::Values other = V::Widen(loaded.y);
-    // One branch for the whole pack.
+    // Branch on the op once for the whole pack, and not for each element.
     const auto apply = [&](Op known) {
 #pragma unroll
       for (int i = 0; i < V::kSize; ++i) {
@@ -142,7 +142,7 @@ struct PairReader : FlatReader<V> {
   Column<typename V::Element> y;
 };
 
-// A slot is a head. Its sharers take every so many of its packs.
+// Forms x . y. A slot is a head, whose lanes take its packs in turn.
 template <class V>
 struct DotReader : FlatReader<V> {
   using Real = typename V::Real;
@@ -186,11 +186,12 @@ struct DotReader : FlatReader<V> {
   __device__ __forceinline__ Pack<Real, 1> Form(const Loaded& loaded) const {
     Real sum = packs > 0 ? V::AddDot(0, loaded.x, loaded.y) : 0;
 #pragma unroll 1
-    for (int32_t pack = team.sharers; pack < packs; pack += team.sharers) {
+    for (int32_t pack = team.slot_lanes; pack < packs;
+         pack += team.slot_lanes) {
       sum = V::AddDot(sum, V::Load(x.At(loaded.ids[0]) + pack * V::kSize),
                       V::Load(y.At(loaded.ids[1]) + pack * V::kSize));
     }
-    return {{team.SumOverSharers(sum) * loaded.scale}};
+    return {{team.SumOverSlot(sum) * loaded.scale}};
   }
 
   const Team& team;
@@ -200,8 +201,8 @@ struct DotReader : FlatReader<V> {
   Column<Real> scale;
 };
 
-// The gradient of copy_u_max, pulled by each source: pushing it to the winners
-// would need atomics.
+// The gradient of copy_u_max. Each source gathers it from the edges that it
+// won, since scattering it from the destinations would need atomics.
 template <class V>
 struct WinningReader : FlatReader<V> {
   using Winners = Pack<int32_t, V::kSize>;

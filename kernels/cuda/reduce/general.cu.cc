@@ -12,7 +12,7 @@
 namespace edgefold::internal::cuda {
 namespace {
 
-// A slot is one element of the output.
+// Interprets a GeneralMessage. A slot is one element of the output.
 template <class Wide>
 struct GeneralReader {
   using Message = GeneralMessage;
@@ -72,10 +72,10 @@ struct GeneralReader {
   __device__ __forceinline__ Pack<Real, 1> Form(int32_t position) const {
     Real sum = -0.0;  // Adding it changes nothing, not even the sign of a zero.
 #pragma unroll 1
-    for (int64_t i = team.part; i < message.summed; i += team.sharers) {
+    for (int64_t i = team.part; i < message.summed; i += team.slot_lanes) {
       sum += FormOne(position, i);
     }
-    return {{team.SumOverSharers(sum)}};
+    return {{team.SumOverSlot(sum)}};
   }
 
   const GeneralMessage& message;
@@ -164,8 +164,8 @@ void EvaluateGeneral(const Queue& queue, const Rows& rows, DType wide,
   message.summed = writer.summed;
   ForEach(queue, offsets.size(), writer);
   // Neighbouring lanes take neighbouring elements, whether kept or summed.
-  const bool shares = !axes.empty() && axes.back().summed;
-  const TeamLayout layout(message.kept, shares ? message.summed : 1);
+  const bool sums_last = !axes.empty() && axes.back().summed;
+  const TeamLayout layout(message.kept, sums_last ? message.summed : 1);
   (wide == kFloat64 ? Interpret<double> : Interpret<float>)(queue, rows, layout,
                                                             message, reduction);
 }

@@ -24,6 +24,8 @@ enum class FlatKind : uint8_t {
   kGeneral,      // None of those: see GeneralMessage.
 };
 
+// A message is flat if its features are `heads` heads of equal width, and each
+// operand is either a whole vector or a scalar for each head or row.
 struct FlatMessage {
   FlatKind kind = FlatKind::kCopy;
   Op op = Op::kMul;
@@ -52,7 +54,6 @@ struct GeneralMessage {
   int64_t summed = 1;
 };
 
-// Where messages go.
 struct Reduction {
   Reducer reducer;  // kNone writes a row for each edge.
   double factor;
@@ -60,8 +61,8 @@ struct Reduction {
   Sink winners;  // For each element, the edge that won; or -1.
 };
 
-// Sums into rows have every kind but kDot. Max and min have kCopy, kScaled and
-// kPair, and edges have those and kDot.
+// ReduceFlat can sum every kind but kDot, and takes max and min of kCopy,
+// kScaled and kPair. MapFlat writes edges, for those three and kDot.
 void ReduceFlat(const Queue& queue, const Rows& rows, Packing packing,
                 const FlatMessage& message, const Reduction& reduction);
 void MapFlat(const Queue& queue, const Rows& rows, Packing packing,

@@ -1,5 +1,4 @@
-// The derivatives of prod, by the method of
-// kernels/cpu/reduce/other_messages.cc.
+// The derivatives of prod. cpu/reduce/other_messages.cc explains the method.
 
 #include "kernels/cuda/device/copy.h"
 #include "kernels/cuda/device/launch.h"
@@ -50,7 +49,7 @@ struct RowProducts {
     }
   }
 
-  // Larger subsets go first, as they read the old values of smaller ones.
+  // Multiplies an edge in. Large subsets go first, as they read smaller ones.
   __device__ void Take(double* own, int64_t subsets, int32_t edge,
                        int32_t column) const {
     const auto read = [&](int i) {
@@ -88,13 +87,13 @@ void MultiplyOtherMessages(const Queue& queue, const Topology& graph,
   const int64_t subsets = int64_t{1} << (inputs.size() - 1);
   const Array running = queue.Empty({rows.count, subsets, width}, kFloat64);
   const Array before = queue.Empty({rows.edges, subsets, width}, kFloat64);
-  const Array staged = queue.Empty(out.shape(), out.dtype());
-  queue.Zero(staged);  // For the edges that are in no row.
+  const Array written = queue.Empty(out.shape(), out.dtype());
+  queue.Zero(written);  // For the edges that are in no row.
   RowProducts products{rows,
                        width,
                        running.data<double>(),
                        before.data<double>(),
-                       operands.Write(staged),
+                       operands.Write(written),
                        0,
                        {}};
   for (const TensorView& input : inputs) {
@@ -102,7 +101,7 @@ void MultiplyOtherMessages(const Queue& queue, const Topology& graph,
         operands.Read(input, Axis::kEdge, input.dtype());
   }
   ForEach(queue, rows.count * width, products);
-  Copy(queue, staged, out);
+  Copy(queue, written, out);
 }
 
 }  // namespace edgefold::internal::cuda

@@ -1,5 +1,4 @@
-// copy_u_sum, u_mul_e_sum, copy_u_max and the like, and their gradients toward
-// nodes.
+// copy_u_sum, u_mul_e_sum, copy_u_max and the like, and gradients toward nodes.
 
 #include "kernels/cuda/reduce/flat_readers.h"
 #include "kernels/cuda/reduce/message.h"
@@ -12,12 +11,12 @@ template <class V>
 auto RowKernel(FlatKind kind, Reducer reducer) {
   using Adding = Sum<typename V::Real, V::kSize>;
   if (reducer == Reducer::kMax || reducer == Reducer::kMin) {
-    using Choosing = Extreme<typename V::Real, V::kSize>;
+    using Comparing = Extreme<typename V::Real, V::kSize>;
     if (kind == FlatKind::kScaled)
-      return &ReduceMessages<ScaledReader<V, 1>, Choosing>;
+      return &ReduceMessages<ScaledReader<V, 1>, Comparing>;
     if (kind == FlatKind::kPair)
-      return &ReduceMessages<PairReader<V>, Choosing>;
-    return &ReduceMessages<ScaledReader<V, 0>, Choosing>;
+      return &ReduceMessages<PairReader<V>, Comparing>;
+    return &ReduceMessages<ScaledReader<V, 0>, Comparing>;
   }
   switch (kind) {
     case FlatKind::kScaled:

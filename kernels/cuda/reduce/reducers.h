@@ -60,7 +60,7 @@ struct Sum {
   bool is_mean;
 };
 
-// The minimum is the negated maximum of the negated messages.
+// Max and min. The minimum is the negated maximum of the negated messages.
 template <class Real, int kSize>
 struct Extreme {
   struct State {
@@ -141,7 +141,7 @@ struct Product {
     Real value;
     Real times_zero;  // 0 times the messages: 0 or NaN.
   };
-  // One part of a row could overflow, and another underflow.
+  // Rows stay whole, as one part could overflow and another underflow.
   static constexpr bool kSplitsRows = false;
 
   Product(const Rows& /*rows*/, const Reduction& reduction)
@@ -171,11 +171,11 @@ template <class Reader>
 struct MessageWalk {
   template <class Reducer>
   __device__ __forceinline__ typename Reducer::State Take(
-      const Team& team, int32_t /*row*/, Run run,
+      const Team& team, int32_t /*row*/, Range range,
       const Reducer& reducer) const {
     const Reader reader(message, team);
-    typename Reducer::State state = reducer.Start(run.begin);
-    ForEachEdge(team, run, reader,
+    typename Reducer::State state = reducer.Start(range.begin);
+    ForEachEdge(team, range, reader,
                 [&](const auto& loaded, int32_t position, bool is_real) {
                   const auto values = reader.Form(loaded);
                   if (is_real) reducer.Take(state, values, position);

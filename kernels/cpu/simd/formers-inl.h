@@ -1,14 +1,12 @@
-// One class for each MessageKind. Each is set up for one tile of one run, and
-// has Form, which computes that tile of the message at a position, and AddTo,
-// which adds it to a sum.
+// The formers: one class for each MessageKind, set up for one tile of one run.
+// Form computes that tile of the message at a position; AddTo adds it to a sum.
 
-// Highway includes this file once for each target.
-#if defined(EDGEFOLD_KERNELS_CPU_SIMD_MESSAGES_INL_H_) == \
+#if defined(EDGEFOLD_KERNELS_CPU_SIMD_FORMERS_INL_H_) == \
     defined(HWY_TARGET_TOGGLE)
-#ifdef EDGEFOLD_KERNELS_CPU_SIMD_MESSAGES_INL_H_
-#undef EDGEFOLD_KERNELS_CPU_SIMD_MESSAGES_INL_H_
+#ifdef EDGEFOLD_KERNELS_CPU_SIMD_FORMERS_INL_H_
+#undef EDGEFOLD_KERNELS_CPU_SIMD_FORMERS_INL_H_
 #else
-#define EDGEFOLD_KERNELS_CPU_SIMD_MESSAGES_INL_H_
+#define EDGEFOLD_KERNELS_CPU_SIMD_FORMERS_INL_H_
 #endif
 
 #include <hwy/highway.h>
@@ -44,12 +42,12 @@ class Cursor {
   HWY_INLINE Vector<T> SplatAt(int64_t position) const {
     return Splat<T>(At(position), wide_);
   }
-  HWY_INLINE bool narrow() const { return rows_.narrow != nullptr; }
+  HWY_INLINE bool int32_ids() const { return rows_.narrow != nullptr; }
   HWY_INLINE bool far() const { return far_; }
   HWY_INLINE bool wide() const { return wide_; }
 
-  // Asks for `bytes` of a later edge's row, about as far ahead as memory can
-  // have lines in flight. The processor cannot guess where that row is.
+  // Prefetches `bytes` of a later edge's row, which hardware cannot predict.
+  // The distance keeps about as many lines in flight as memory allows.
   HWY_INLINE void Prefetch(int64_t position, int64_t bytes) const {
     if (!far_) return;
     const int64_t lines = (bytes + kCacheLine - 1) / kCacheLine;
@@ -139,7 +137,7 @@ class ProductMessage {
     x_.Form(position, x);
     EDGEFOLD_UNROLL
     for (int v = 0; v < Tile::kVectors; ++v) {
-      // A lone sum waits on each step, and an addition is the shorter step.
+      // One accumulator is latency-bound, and Add has less latency than MulAdd.
       sum[v] = Tile::kVectors == 1 ? hn::Add(hn::Mul(x[v], factors[v]), sum[v])
                                    : hn::MulAdd(x[v], factors[v], sum[v]);
     }
@@ -170,11 +168,11 @@ class ScalarFactors {
 
  private:
   int64_t step_;
-  uintptr_t at_zero_;  // No pointer, as it may lie before the array.
+  uintptr_t at_zero_;  // An integer, as it may point before the array.
 };
 
-// Loads the scalars of all the tile's heads as one vector, and spreads each
-// over its head's lanes. So narrow heads still fill whole vectors.
+// Loads the scalars of all the tile's heads as one vector, and broadcasts each
+// to its head's lanes. So narrow heads still fill whole vectors.
 template <class Tile>
 class HeadFactors {
   using T = typename Tile::Element;
@@ -191,7 +189,7 @@ class HeadFactors {
       Lane head[kLanes<T>];
       ListHeads(tile.column + tile.Start(v), last_column, first_head,
                 message.head_width, head);
-      spread_[v] = hn::SetTableIndices(Tag<T>(), head);
+      indices_[v] = hn::SetTableIndices(Tag<T>(), head);
     }
   }
 
@@ -201,7 +199,7 @@ class HeadFactors {
     heads_.LoadAll(scalars_.At(position), scalars_.wide(), scalars);
     EDGEFOLD_UNROLL
     for (int v = 0; v < Tile::kVectors; ++v) {
-      out[v] = hn::TableLookupLanes(scalars[0], spread_[v]);
+      out[v] = hn::TableLookupLanes(scalars[0], indices_[v]);
     }
   }
 
@@ -218,7 +216,7 @@ class HeadFactors {
   Cursor<T> scalars_;
   HWY_NAMESPACE::Tile<T, 0> heads_{};
   decltype(hn::SetTableIndices(
-      Tag<T>(), static_cast<const Lane*>(nullptr))) spread_[Tile::kVectors];
+      Tag<T>(), static_cast<const Lane*>(nullptr))) indices_[Tile::kVectors];
 };
 
 // The most vectors in a tile whose heads' scalars still fit in one vector.
@@ -264,8 +262,8 @@ class PairMessage {
   Op op_;
 };
 
-// Interprets the terms. Its branches go the same way for every edge, and each
-// serves a whole tile.
+// Interprets any message. Its branches are cheap, since they go the same way
+// for every edge and each serves a whole tile.
 template <class Tile>
 class GeneralMessage {
   using T = typename Tile::Element;
