@@ -77,10 +77,6 @@ class _Entry:
     def model_seconds(self) -> float:
         return self.times.sample_seconds_by_form.get(self.name, 0.0)
 
-    def fail(self, error: Exception) -> None:
-        reason = f"{type(error).__name__}: {error}".splitlines()[0]
-        self.times.failed_forms[self.name] = reason[:200]
-
 
 def contest(
     ours: Call,
@@ -152,7 +148,7 @@ def _rank_on_model(entries: list[_Entry], models: Mapping[str, Forms]) -> list[_
             calls[entry.key] = models[entry.peer][entry.name].make()
             best[entry.key] = timed(calls[entry.key])[1]
         except Exception as error:  # noqa: BLE001 (each library has types of its own)
-            entry.fail(error)
+            entry.times.note_failure(entry.name, error)
     # A first run is cold, and a short one easily disturbed, so few go without a second.
     for margin in (10 * _HOPELESS_MARGIN, _HOPELESS_MARGIN):
         bar = _HOPELESS_FACTOR * min(best.values(), default=0.0) + margin
@@ -181,7 +177,7 @@ def _qualify(
                 call = entry.form.make()
                 seconds[entry.key] = _checked_run(call, check)
             except Exception as error:  # noqa: BLE001 (as above)
-                entry.fail(error)
+                entry.times.note_failure(entry.name, error)
             else:
                 right.append(entry)
                 calls[entry.key] = call

@@ -6,6 +6,7 @@ import numpy as np
 
 import edgefold as ef
 
+from . import _frameworks
 from ._contest import Call, Form, Forms
 from ._graphs import EdgeList
 from ._problem import Problem
@@ -17,18 +18,18 @@ class Edgefold:
     """One graph, prepared for edgefold."""
 
     def __init__(self, edges: EdgeList, device: str = "cpu") -> None:
+        ids: list[Any] = [edges.src, edges.dst]
+        if device != "cpu":  # A graph is built on the device that holds its ids.
+            ids = [_frameworks.load("torch").convert(x, "int64", device) for x in ids]
         graph, build_seconds = timed(
-            lambda: ef.Graph.from_edges(edges.src, edges.dst, edges.num_nodes)
+            lambda: ef.Graph.from_edges(ids[0], ids[1], edges.num_nodes), device
         )
         self.preparation_seconds = {"from_edges": build_seconds}
-        self._graph: Any = graph
-        if device == "cpu":  # So that what a graph builds on first use is counted too.
+        self._graph = graph
+        if device == "cpu":  # What a graph builds on first use is preparation too.
             column = np.ones((edges.num_nodes, 1), np.float32)
             _, seconds = timed(lambda: ef.ops.copy_u_sum(graph.reverse(), column))
             self.preparation_seconds["first_use"] = seconds
-        else:
-            self._graph, seconds = timed(lambda: self._graph.to(device))
-            self.preparation_seconds["to_device"] = seconds
 
     def call(self, problem: Problem, framework: str) -> Call:
         if problem.op in ATTENTIONS:

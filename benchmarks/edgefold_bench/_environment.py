@@ -26,8 +26,10 @@ def is_installed(package: str) -> bool:
 
 
 @contextmanager
-def settings(threads: int | None, simd: str | None) -> Iterator[None]:
+def settings(threads: int | None, simd: str | None, device: str) -> Iterator[None]:
     """Gives every contender the same number of threads; by default, edgefold's own."""
+    if device != "cpu":  # CUDA events and cuSPARSE both work on the current GPU.
+        sys.modules["torch"].cuda.set_device(device)
     before = ef.get_num_threads()
     _use_threads(threads or before)
     _core.set_simd_target(simd)
@@ -54,7 +56,13 @@ def describe_environment(device: str = "cpu") -> dict[str, Any]:
     torch = sys.modules.get("torch")
     environment["torch_has_mkl"] = bool(torch and torch.backends.mkl.is_available())
     if torch and device != "cpu":
-        environment["hardware"]["gpu"] = torch.cuda.get_device_name(device)
+        gpu = torch.cuda.get_device_properties(device)
+        environment["hardware"] |= {
+            "gpu": gpu.name,
+            "compute_capability": f"{gpu.major}.{gpu.minor}",
+            "gpu_memory_bytes": gpu.total_memory,
+        }
+        environment["versions"]["cuda"] = torch.version.cuda
     return environment
 
 

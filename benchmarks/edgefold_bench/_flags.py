@@ -67,14 +67,25 @@ def add_count(parser: ArgumentParser, flag: str, default: int, meaning: str) -> 
     )
 
 
-def add_peers_flag(parser: ArgumentParser, known: Sequence[str]) -> None:
+def parse_with_peers(
+    parser: ArgumentParser,
+    argv: Sequence[str],
+    peers: Sequence[str],
+    gpu_peers: Sequence[str] = (),
+) -> Namespace:
+    """Adds --peers and parses. Its default is `peers`, and on a GPU `gpu_peers` too."""
+    known = (*peers, *gpu_peers)
+    on_gpu = f"; {' and '.join(gpu_peers)} only on a GPU" if gpu_peers else ""
     parser.add_argument(
         "--peers",
         type=lambda text: () if text == "none" else values.names_from(known)(text),
-        default=known,
         metavar="LIST",
-        help=f"of {', '.join(known)}; or none (default: all that can run)",
+        help=f"of {', '.join(known)}; or none (default: all that can run{on_gpu})",
     )
+    flags = parser.parse_args(argv, Namespace(device="cpu"))
+    if flags.peers is None:
+        flags.peers = peers if flags.device == "cpu" else known
+    return flags
 
 
 def add_widths_flag(parser: ArgumentParser, widths: Sequence[int]) -> None:
@@ -202,12 +213,13 @@ def add_export_flags(parser: ArgumentParser) -> None:
     )
 
 
-def parse_for_layers(parser: ArgumentParser, argv: Sequence[str]) -> Namespace:
+def parse_for_layers(
+    parser: ArgumentParser, argv: Sequence[str], gpu_peers: Sequence[str] = ()
+) -> Namespace:
     """Adds the flags of every contest with DGL's and PyG's layers, which need PyTorch."""
-    add_peers_flag(parser, _peers.LAYER_LIBRARIES)
     add_graph_flags(parser)
     add_timing_flags(parser)
-    flags = parser.parse_args(argv, Namespace(device="cpu"))
+    flags = parse_with_peers(parser, argv, _peers.LAYER_LIBRARIES, gpu_peers)
     require_framework(parser, "torch", flags.device)
     return flags
 

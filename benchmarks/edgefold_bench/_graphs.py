@@ -1,7 +1,7 @@
 """The graphs to time: read from files, or generated from a seed."""
 
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache, cached_property
 from pathlib import Path
 from typing import Self
 
@@ -102,12 +102,18 @@ def is_available(name: str, data: Path | None) -> bool:
 
 def load_graph(name: str, data: Path | None) -> EdgeList:
     if name in _POWER_LAW_SIZES:
-        return power_law_graph(*_POWER_LAW_SIZES[name])
+        return _named_power_law_graph(*_POWER_LAW_SIZES[name])
     if data is None:
         raise GraphUnavailableError(
             f"needs {_FILES[name]} in the folder given by --data or $EDGEFOLD_DATA"
         )
     return read_file(data / _FILES[name], undirected=True)
+
+
+@cache
+def _named_power_law_graph(num_nodes: int, num_edges: int) -> EdgeList:
+    """Generating one takes seconds, and the GPU check asks for each many times."""
+    return power_law_graph(num_nodes, num_edges)
 
 
 def read_file(path: Path, undirected: bool) -> EdgeList:

@@ -34,7 +34,9 @@ class GraphBenchmark:
         self._preparation = {"edgefold": self._ours.preparation_seconds}
         self._peers = {}
         for name, make in peers.items():
-            self._peers[name], seconds = timed(partial(make, self._edges, device))
+            self._peers[name], seconds = timed(
+                partial(make, self._edges, device), device
+            )
             steps = getattr(
                 self._peers[name], "preparation_seconds", {"build": seconds}
             )
@@ -80,10 +82,16 @@ class GraphBenchmark:
         if reason := lack_of_memory(problem.input_bytes + problem.output_bytes):
             raise MemoryError(reason)
         reference = Reference(problem, self._regions, self._solve)
+        ours = self._ours.call(problem, self._framework)
+        forms = {name: peer.forms(problem) for name, peer in self._peers.items()}
+        if self._device != "cpu":
+            from ._gpu import contest as on_gpu  # Only a GPU run may need PyTorch.
+
+            return on_gpu.contest(problem, ours, forms, reference, self._effort)
         small = Problem(problem.op, self._model_inputs, problem.backward)
         return contest(
-            self._ours.call(problem, self._framework),
-            {name: peer.forms(problem) for name, peer in self._peers.items()},
+            ours,
+            forms,
             reference.check,
             self._effort,
             {name: peer.forms(small) for name, peer in self._model_peers.items()},

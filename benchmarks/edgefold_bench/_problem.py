@@ -129,6 +129,10 @@ class Problem:
         specs = (*self.operands, *[self.upstream] * self.backward)
         return sum(map(self.inputs.nbytes, specs))
 
+    @property
+    def message_bytes(self) -> int:
+        return self.inputs.nbytes(Spec("", "edge", self.inputs.features))
+
     def arrays(self, framework: str) -> tuple[tuple[Any, ...], Any]:
         """The operands, and the upstream gradient or None."""
         operands = tuple(self.inputs.array(x, framework) for x in self.operands)
@@ -150,8 +154,7 @@ class Problem:
         kernel: str | None = None,
     ) -> Form:
         """A way to solve this that holds so many arrays of messages at its peak."""
-        message = self.inputs.nbytes(Spec("", "edge", self.inputs.features))
-        needed = self.output_bytes + int(messages * message)
+        needed = self.output_bytes + int(messages * self.message_bytes)
         return Form(lambda: self.call(framework, function, graph), needed, kernel)
 
 

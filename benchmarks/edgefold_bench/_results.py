@@ -37,6 +37,10 @@ class PeerTimes:
     oversized_forms: dict[str, str] = field(default_factory=dict)
     not_run: str | None = None  # why it has no time
 
+    def note_failure(self, form: str, error: Exception) -> None:
+        reason = f"{type(error).__name__}: {error}".splitlines()[0]
+        self.failed_forms[form] = reason[:200]
+
     def explain_absence(self, has_forms: bool) -> None:
         if self.seconds_by_form:
             return

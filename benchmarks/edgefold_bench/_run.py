@@ -72,11 +72,12 @@ def running(
     **fields: object,
 ) -> Iterator[Run]:
     """Every peer must have been imported. `details` runs with the threads set."""
-    with settings(flags.threads, flags.simd):
+    device = getattr(flags, "device", "cpu")
+    with settings(flags.threads, flags.simd, device):
         report: Json = {
             "benchmark": benchmark,
             "format_version": FORMAT_VERSION,
-            **describe_environment(getattr(flags, "device", "cpu")),
+            **describe_environment(device),
             "framework": getattr(flags, "framework", "torch"),
             "quick": flags.quick,
             "thorough": flags.thorough,

@@ -50,6 +50,10 @@ def row(cell: Json, number: int, total: int) -> str:
     if peer and "peak_bytes" in peer:
         ours, theirs = (x["peak_bytes"] / 1e6 for x in (cell["edgefold"], peer))
         note += f"; memory {ours:,.0f} MB against {theirs:,.0f}"
+    if "device_seconds" in cell["edgefold"]:
+        both = filter(None, (cell["edgefold"], peer))
+        kernels = " against ".join(_ms(x["device_seconds"]) for x in both)
+        note += f"; kernels alone {kernels} ms"
     return _ROW.format(
         f"{number}/{total}",
         _results.task(cell),

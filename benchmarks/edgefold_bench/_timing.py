@@ -3,6 +3,7 @@
 import gc
 import random
 import statistics
+import sys
 import time
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
@@ -24,12 +25,19 @@ _PILOT_BARS = ((2.0, 0.05), (1.5, 0.01), (1.25, 0.002), (1.25, 0.0))
 _LONG_CALL_SECONDS = 0.03
 
 
-def timed(call: Callable[[], _T]) -> tuple[_T, float]:
-    """What `call` returns, and the seconds it took."""
+def timed(call: Callable[[], _T], device: str = "cpu") -> tuple[_T, float]:
+    """Returns the result of `call`, and the seconds until `device` had finished it."""
     _openmp.settle_for(call)
+    _wait_for(device)
     start = time.perf_counter()
     result = call()
+    _wait_for(device)
     return result, time.perf_counter() - start
+
+
+def _wait_for(device: str) -> None:
+    if device != "cpu":
+        sys.modules["torch"].cuda.synchronize(device)
 
 
 def pilot(calls: Calls, best: dict[str, float]) -> list[str]:

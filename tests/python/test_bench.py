@@ -220,7 +220,8 @@ def test_a_cell_that_the_peer_cannot_run_has_no_ratio(monkeypatch, tmp_path, cap
     def unsupported(a, x):
         raise RuntimeError("not in this build")
 
-    monkeypatch.setattr(torch_csr, "_SPMM", {"mm": unsupported})
+    for name in torch_csr._SPMM:
+        monkeypatch.setitem(torch_csr._SPMM, name, unsupported)
     report = run_to_json(tmp_path, *ONE_CELL)
     assert report["cells"][0]["ratio"] is None
     assert report["geometric_means"] is None

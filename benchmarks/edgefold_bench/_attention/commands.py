@@ -11,7 +11,7 @@ from .._measure import GraphBenchmark
 from .._reports import json_file
 from .._results import FORMAT_VERSION
 from .._run import running
-from .._suite import ATTENTIONS, Shape
+from .._suite import ATTENTIONS, FORWARD_BACKWARD, PASSES, Shape
 from . import memory
 
 
@@ -19,17 +19,19 @@ def speed(parser: ArgumentParser, argv: Sequence[str]) -> None:
     """Times attention, forward and backward, against the best forms of DGL and PyG.
 
     Every result is checked first. Lists are comma-separated; with no flags, it runs the
-    whole standard suite.
+    whole standard suite. On a GPU it also times the forward pass alone, and PyTorch's
+    CSR and cuSPARSE are peers too.
     """
     _flags.add_list(parser, "--kinds", ATTENTIONS)
     _flags.add_shapes_flag(parser)
     _flags.add_device_flag(parser)
-    flags = _flags.parse_for_layers(parser, argv)
+    flags = _flags.parse_for_layers(parser, argv, ("torch-csr", "cusparse"))
     from .reference import solve  # imports PyTorch, which --help must not need
 
     graphs, skipped = _flags.load_graphs(parser, flags)
     peers, missing = _peers.find(flags.peers, flags.device, __package__)
-    selected = list(product(flags.kinds, sorted(flags.shapes, key=math.prod)))
+    passes = (FORWARD_BACKWARD,) if flags.device == "cpu" else PASSES
+    selected = list(product(flags.kinds, sorted(flags.shapes, key=math.prod), passes))
     total = len(graphs) * len(selected)
     with running(
         "attention", flags, total, skipped_graphs=skipped, missing_peers=missing
@@ -46,9 +48,14 @@ def speed(parser: ArgumentParser, argv: Sequence[str]) -> None:
                 who: sum(x.values()) for who, x in steps
             }
             run.add_graph(graph, described)
-            for kind, shape in selected:
-                problem = benchmark.problem(kind, tuple(shape), "float32", True)
+            for kind, shape, name in selected:
+                backward = name == FORWARD_BACKWARD
+                problem = benchmark.problem(kind, tuple(shape), "float32", backward)
                 labels = {"graph": graph, "kind": kind, **shape._asdict()}
+                if (
+                    len(passes) > 1
+                ):  # `compare` must match older files, which have none.
+                    labels["pass"] = name
                 run.add_cell(labels, partial(benchmark.cell, problem))
 
 

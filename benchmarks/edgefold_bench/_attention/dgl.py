@@ -71,7 +71,7 @@ class Peer(ops_peer.Peer):
             self._sparse,
             problem.op,
             tuple(swap(x).contiguous() for x in operands),
-            swap(upstream).contiguous(),
+            None if upstream is None else swap(upstream).contiguous(),
         )
         return lambda: tuple(map(swap, call()))
 

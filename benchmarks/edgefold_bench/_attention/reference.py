@@ -19,21 +19,25 @@ _TOLERANCE = 1e-4
 
 def solve(problem: Problem, edges: EdgeList, arrays: list[Doubles]) -> list[Expected]:
     """Destinations of equal degree form a dense block, which autograd differentiates."""
-    *operands, upstream = map(torch.from_numpy, arrays)
+    operands = [torch.from_numpy(x) for x in arrays[: len(problem.operands)]]
     grads = [torch.zeros_like(x) for x in operands]
-    result = torch.zeros_like(upstream)
+    result = operands[0].new_zeros(edges.num_nodes, *problem.inputs.features)
     heads = torch.arange(problem.inputs.features[0])
     for nodes, sources in _blocks(edges):
         by_target = {"src": sources, "dst": nodes[:, None], "head": heads}
         rows = [by_target[spec.target] for spec in problem.operands]
         block = [x[ids].requires_grad_() for x, ids in zip(operands, rows, strict=True)]
         names = (spec.name for spec in problem.operands)
-        out = _attend(problem.op, dict(zip(names, block, strict=True)))
+        # The axes are destination, incoming edge, head and feature.
+        scores, values = scores_and_values(problem.op, dict(zip(names, block)))
+        out = (scores.softmax(dim=1)[..., None] * values).sum(dim=1)
         result[nodes] = out.detach()
-        shares = torch.autograd.grad(out, block, upstream[nodes])
-        for grad, ids, share in zip(grads, rows, shares, strict=True):
-            grad.index_add_(0, ids.flatten(), share.flatten(0, ids.ndim - 1))
-    return [_expected(x.numpy()) for x in (result, *grads)]
+        if not problem.backward:
+            continue
+        parts = torch.autograd.grad(out, block, torch.from_numpy(arrays[-1])[nodes])
+        for grad, ids, part in zip(grads, rows, parts, strict=True):
+            grad.index_add_(0, ids.flatten(), part.flatten(0, ids.ndim - 1))
+    return [_expected(x.numpy()) for x in (result, *grads)[: len(problem.outputs)]]
 
 
 def _blocks(edges: EdgeList) -> Iterator[tuple[Tensor, Tensor]]:
@@ -55,8 +59,8 @@ def _expected(values: Doubles) -> Expected:
     return Expected(values, _TOLERANCE * (largest + typical))
 
 
-def _attend(kind: str, x: dict[str, Tensor]) -> Tensor:
-    """The axes are destination, incoming edge, head and feature."""
+def scores_and_values(kind: str, x: dict[str, Tensor]) -> tuple[Tensor, Tensor]:
+    """`x` holds the operands by name, already gathered onto the edges."""
     if kind == "dot":
         scores = (x["q"] * x["k"]).sum(dim=-1) / x["q"].shape[-1] ** 0.5
     elif kind == "gat":
@@ -64,6 +68,4 @@ def _attend(kind: str, x: dict[str, Tensor]) -> Tensor:
     else:
         hidden = F.leaky_relu(x["src"] + x["dst"], NEGATIVE_SLOPE)
         scores = (hidden * x["weight"]).sum(dim=-1)
-    values = x["src" if kind == "gatv2" else "v"]
-    out: Tensor = (scores.softmax(dim=1)[..., None] * values).sum(dim=1)
-    return out
+    return scores, x["src" if kind == "gatv2" else "v"]

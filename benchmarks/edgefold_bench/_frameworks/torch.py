@@ -7,8 +7,6 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
-import edgefold as ef
-
 from .._contest import Call
 
 
@@ -31,22 +29,4 @@ def make_call(
         result = function(graph, *leaves)
         return (result, *torch.autograd.grad(result, leaves, upstream))
 
-    call = forward if upstream is None else forward_and_backward
-    device = operands[0].device
-    return call if device.type == "cpu" else _waiting_for(device, call)
-
-
-def _waiting_for(device: torch.device, call: Call) -> Call:
-    """Each call starts and ends with the device idle, so the host's clock can time it."""
-
-    def wait() -> None:
-        ef.synchronize()
-        torch.cuda.synchronize(device)
-
-    def call_and_wait() -> tuple[Any, ...]:
-        outputs = call()
-        wait()
-        return outputs
-
-    wait()
-    return call_and_wait
+    return forward if upstream is None else forward_and_backward

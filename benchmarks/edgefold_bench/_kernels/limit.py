@@ -30,7 +30,7 @@ def bytes_per_second(device: str) -> float:
         torch = _frameworks.load("torch")
         arrays = tuple(torch.convert(source, "float32", device) for _ in range(2))
         copy = torch.make_call(lambda _, a, b: a.copy_(b), None, arrays, None)
-        return 2 * source.nbytes / min(timed(copy)[1] for _ in range(_REPEATS))
+        return 2 * source.nbytes / min(timed(copy, device)[1] for _ in range(_REPEATS))
     threads = ef.get_num_threads()
     parts = [np.array_split(array, threads) for array in (source.copy(), source)]
     with ThreadPoolExecutor(threads) as pool:

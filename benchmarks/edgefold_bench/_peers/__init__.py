@@ -18,9 +18,11 @@ PACKAGES = {
     "pyg": "torch_geometric",
     "jax": "jax",
     "scipy": "scipy",
-    "eigen": "scipy",  # which builds its matrices
+    "eigen": "scipy",  # SciPy builds its matrices.
+    "cusparse": "torch",  # PyTorch brings the library, and holds the arrays.
 }
-NAMES = tuple(PACKAGES)
+GPU_ONLY = ("cusparse",)
+NAMES = tuple(name for name in PACKAGES if name not in GPU_ONLY)
 LAYER_LIBRARIES = ("dgl", "pyg")
 _CPU_ONLY = ("jax", "scipy", "eigen")
 
@@ -45,6 +47,8 @@ def find(
     for name in names:
         if device != "cpu" and name in _CPU_ONLY:
             missing[name] = "it is timed only on the CPU"
+        elif device == "cpu" and name in GPU_ONLY:
+            missing[name] = "it needs a GPU"
         elif not is_installed(PACKAGES[name]):
             missing[name] = f"{PACKAGES[name]} is not installed"
         else:

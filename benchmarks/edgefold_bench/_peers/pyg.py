@@ -11,7 +11,7 @@ import torch_geometric.typing
 from torch import Tensor
 from torch_geometric.utils import scatter, segment, softmax
 
-from .._contest import Form, Forms
+from .._contest import Call, Form, Forms
 from .._graphs import EdgeList
 from .._problem import Problem
 
@@ -64,7 +64,19 @@ class Peer:
                 ),
                 3 * problem.output_bytes,
             )
+        is_product = op in ("copy_u_sum", "u_mul_e_sum") and self.is_sorted
+        if is_product and problem.inputs.device != "cpu":  # It calls cuSPARSE there.
+            forms["EdgeIndex.matmul"] = Form(partial(self._edge_index_call, problem))
         return forms
+
+    def _edge_index_call(self, problem: Problem) -> Call:
+        ends = torch.stack([self.dst, self.src])
+        # The gradient of the weights takes a scatter, which needs int64 indices.
+        if not (problem.backward and problem.op == "u_mul_e_sum"):
+            ends = ends.int()
+        size = self.num_nodes, self.num_nodes
+        index = torch_geometric.EdgeIndex(ends, sparse_size=size, sort_order="row")
+        return problem.call("torch", type(index).matmul, index.fill_cache_())
 
 
 def _reduce(reducer: str, by: str, graph: Peer, u: Tensor, e: Any = None) -> Tensor:

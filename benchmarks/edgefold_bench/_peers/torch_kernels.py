@@ -32,10 +32,13 @@ class Pattern:
             self.indptr.to(dtype), self.indices.to(dtype), self.num_columns
         )
 
+    @cached_property
+    def shape(self) -> tuple[int, int]:
+        return len(self.indptr) - 1, self.num_columns
+
     def matrix(self, values: Tensor) -> Tensor:
-        size = len(self.indptr) - 1, self.num_columns
         return torch.sparse_csr_tensor(
-            self.indptr, self.indices, values, size, check_invariants=False
+            self.indptr, self.indices, values, self.shape, check_invariants=False
         )
 
 
@@ -53,7 +56,7 @@ class Adjacency:
     ) -> None:
         """`edge_ids` are those of `by_dst`'s entries, unless they count up."""
         self.by_dst, self.by_src = by_dst.to(index_type), by_src.to(index_type)
-        self._src_order = src_order.to(index_type)
+        self._src_order, self._dtype = src_order.to(index_type), dtype
         self._positions = torch.arange(len(src_order)).to(self._src_order)
         self._edge_ids = None if edge_ids is None else edge_ids.to(index_type)
         ones = torch.ones(len(src_order), dtype=dtype, device=src_order.device)
@@ -64,27 +67,26 @@ class Adjacency:
     def means(self) -> tuple[Tensor, Tensor]:
         """Like `sums`, a matrix and its transpose."""
         degrees = self.by_dst.indptr.diff()
-        values = (1 / degrees.double()).to(self.ones.dtype).repeat_interleave(degrees)
+        values = (1 / degrees.double()).to(self._dtype).repeat_interleave(degrees)
         return self.by_dst.matrix(values), self.transposed(values)
 
     @cached_property
     def incidence(self) -> tuple[Tensor, Tensor]:
         """From the sources and then the destinations to the edges, and its transpose."""
         size, count = self.by_dst.num_columns, len(self._src_order)
-        index_type, dtype = self._src_order.dtype, self.ones.dtype
+        index_type, pattern = self._src_order.dtype, type(self.by_dst)
         dst = torch.repeat_interleave(self.by_dst.indptr.diff()).to(index_type)
         ends = self.in_edge_order(torch.stack([self.by_dst.indices, dst + size], dim=1))
         starts = 2 * torch.arange(count + 1).to(ends)
         ids = self._positions if self._edge_ids is None else self._edge_ids
-        transposed = Pattern(
+        transposed = pattern(
             torch.cat([self.by_src.indptr, self.by_dst.indptr[1:] + count]),
             torch.cat([ids.index_select(0, self._src_order), ids]),
             count,
         )
-        ones = torch.ones(2 * count, dtype=dtype, device=ends.device)
-        return Pattern(starts, ends.flatten(), 2 * size).matrix(
-            ones
-        ), transposed.matrix(ones)
+        ones = torch.ones(2 * count, dtype=self._dtype, device=ends.device)
+        by_edge = pattern(starts, ends.flatten(), 2 * size)
+        return by_edge.matrix(ones), transposed.matrix(ones)
 
     @cached_property
     def source_of_entry(self) -> Tensor:
@@ -150,6 +152,20 @@ def sampled_addmm_in_place(a: Tensor, u: Tensor, v: Tensor) -> Tensor:
     return out
 
 
+def weighted_sum(
+    spmm: Spmm, sddmm: Sddmm, graph: Adjacency, u: Tensor, e: Tensor
+) -> Any:
+    if not u.requires_grad:  # This spares the peer the cost of an autograd Function.
+        return spmm(graph.by_dst.matrix(e), u)
+    return _WeightedSum.apply(graph, spmm, sddmm, u, e)  # type: ignore[no-untyped-call]
+
+
+def dot(spmm: Spmm, sddmm: Sddmm, graph: Adjacency, u: Tensor, v: Tensor) -> Any:
+    if not u.requires_grad:
+        return sddmm(graph.ones, u, v).values()
+    return _Dot.apply(graph, spmm, sddmm, u, v)  # type: ignore[no-untyped-call]
+
+
 class Product(torch.autograd.Function):
     """With a fixed matrix, which comes with its transpose."""
 
@@ -163,7 +179,7 @@ class Product(torch.autograd.Function):
         return None, None, ctx.spmm(ctx.transposed, grad)
 
 
-class WeightedSum(torch.autograd.Function):
+class _WeightedSum(torch.autograd.Function):
     @staticmethod
     def forward(
         ctx: Any, graph: Adjacency, spmm: Spmm, sddmm: Sddmm, u: Tensor, e: Tensor
@@ -180,7 +196,7 @@ class WeightedSum(torch.autograd.Function):
         return None, None, None, grad_u, grad_e
 
 
-class Dot(torch.autograd.Function):
+class _Dot(torch.autograd.Function):
     @staticmethod
     def forward(
         ctx: Any, graph: Adjacency, spmm: Spmm, sddmm: Sddmm, u: Tensor, v: Tensor

@@ -38,8 +38,9 @@ def _row(report: Json, cell: Json) -> Json:
     seconds = peer_seconds(cell)
     row |= {f"{name}_seconds": seconds.get(name) for name in cell["peers"]}
     for name, times in {"edgefold": cell["edgefold"], **cell["peers"]}.items():
-        if "peak_bytes" in times:
-            row[f"{name}_peak_bytes"] = times["peak_bytes"]
+        for key in ("peak_bytes", "device_seconds"):
+            if key in times:
+                row[f"{name}_{key}"] = times[key]
     return row
 
 
