@@ -1,21 +1,29 @@
 """The GPU check carries on past failures, and makes a record of a GPU alone.
 
-The bundles here have tests and a benchmark that only act out each way of ending.
+The bundles here have stand-ins for the tests and the benchmark, which act out each way
+of ending.
 """
 
 import json
 import shutil
 import subprocess
 import sys
+import tarfile
 import time
 from pathlib import Path
 
 import pytest
-from gpu_check import goals, jobs
-from gpu_check.journal import Entry
+from gpu_check import benchmark, goals, jobs, runs
+from gpu_check.journal import Entry, Journal
+
+import edgefold as ef
+from edgefold_bench import _cli, _graphs, _peers
+from edgefold_bench._gpu.contest import BrokenDeviceError
+from edgefold_bench._kernels import limit
+from edgefold_bench._peers import torch_csr
 
 TOOLS = Path(__file__).parents[2] / "tools/gpu"
-RECORD = "benchmarks/results/gpu.json"
+RECORD, ARCHIVE = "benchmarks/results/gpu.json", "dist/gpu-check-logs.tar.gz"
 
 OPTIONS = """
 def pytest_addoption(parser):
@@ -33,15 +41,22 @@ def test_lasting_error(): edgefold.synchronize = lambda: 1 / 0
 def test_after_all_that(): assert edgefold.synchronize() is None
 """
 BENCHMARK = """
-import pathlib, sys
+import json, pathlib, sys, time
+from . import runs
 from .journal import Journal
 
 journal = Journal(pathlib.Path(sys.argv[-1].partition("=")[2]))
-journal.write("machine", "passed", data={"gpu": GPU})
-times = {"edgefold": 1.0, "cusparse": 1.5}
-cell = {"times": {k: {"call_ms": v, "device_ms": v} for k, v in times.items()}}
-for op in ("copy_u_sum", "copy_u_max"):
-    journal.write(op + " acted", "passed", data=cell)
+journal.write("machine", "passed", data={"hardware": {"gpu": GPU}})
+times = {"edgefold": {"seconds": 1.0}, "peers": {"cusparse": {"seconds": 1.5}}}
+for op in ("copy_u_max", "copy_u_sum"):
+    journal.write(op, "started")
+    cells = []
+    for name in ("forward", "forward+backward"):
+        time.sleep(600 if HANGS and cells and op == "copy_u_sum" else 0)
+        cells.append({"graph": "acted", "op": op, "pass": name, **times})
+        path = runs.results_path(journal.path.parent, op)
+        path.write_text(json.dumps({"cells": cells}))
+    journal.write(op, "passed")
 """
 WORKER = f"""
 import pathlib, sys, time
@@ -56,14 +71,15 @@ for name in sorted(journal.plan(["a hang", "b"])):
 """
 
 
-def check(folder, *flags, tests=GOOD_TEST, gpu="An actor"):
+def check(folder, *flags, tests=GOOD_TEST, gpu="An actor", hangs=False):
     bundle = folder / "bundle"
-    shutil.copytree(TOOLS, bundle, ignore=shutil.ignore_patterns("bench"))
+    shutil.copytree(TOOLS, bundle)
+    shutil.copytree(Path(_cli.__file__).parent, bundle / "edgefold_bench")
     manifest = {"commit": "c0ffee", "python": sys.version_info[:2]}
     for name, text in {
         "bundle.json": json.dumps(manifest),
         "edgefold.py": "def synchronize(): pass",
-        "gpu_check/bench.py": f"GPU = {gpu!r}" + BENCHMARK,
+        "gpu_check/benchmark.py": f"GPU, HANGS = {gpu!r}, {hangs}" + BENCHMARK,
         "tests/gpu/pytest.ini": "",
         "tests/gpu/conftest.py": OPTIONS,
         "tests/gpu/test_acted.py": tests,
@@ -93,17 +109,31 @@ def test_every_kind_of_failure_is_reported_and_the_rest_runs(tmp_path):
     ]:
         assert words in done.stdout
     assert not (tmp_path / RECORD).exists()  # The run was partial.
+    with tarfile.open(tmp_path / ARCHIVE) as logs:
+        assert b"test_wrong" in logs.extractfile("gpu-check-logs/failures.txt").read()
 
 
 def test_a_gpu_gets_a_record_and_a_verdict_on_each_goal(tmp_path):
     done = check(tmp_path, "--out", "elsewhere")
     assert done.returncode == 0, done.stdout + done.stderr
-    record = json.loads((tmp_path / "elsewhere" / RECORD).read_text())
+    out = tmp_path / "elsewhere"
+    assert {x for x in out.rglob("*") if x.is_file()} == {out / RECORD, out / ARCHIVE}
+    assert _cli.main(["report", str(out / RECORD)]) == 0
+    record = json.loads((out / RECORD).read_text())
     assert (record["format_version"], record["passed"]) == (1, True)
     assert (record["gpu"], record["commit"]) == ("An actor", "c0ffee")
     assert [goal["met"] for goal in record["goals"]] == [True, False, False]
     assert "Goal met: sums" in done.stdout
     assert "Goal MISSED: max" in done.stdout
+
+
+def test_the_cells_finished_before_the_time_ran_out_are_kept(tmp_path):
+    done = check(tmp_path, "--seconds", "6", hangs=True)
+    assert done.returncode == 1, done.stderr
+    record = json.loads((tmp_path / RECORD).read_text())
+    assert "copy_u_sum" in record["failures"] and len(record["cells"]) == 3
+    sums = record["goals"][0]
+    assert (sums["met"], sums["cells_measured"], sums["cells"]) == (False, 1, 2)
 
 
 @pytest.mark.parametrize(("device", "gpu"), [("cpu", "An actor"), ("cuda:0", None)])
@@ -137,11 +167,53 @@ def test_a_job_that_does_nothing_has_failed(tmp_path, source):
     assert [outcome for outcome, _ in run_job(tmp_path, source)] == ["failed"]
 
 
-def test_a_goal_is_not_met_while_a_cell_or_a_peer_has_failed():
-    times = {"edgefold": {"call_ms": 1}, "pyg": {"call_ms": 9}}
-    times["torch-csr"] = {"call_ms": 3}
-    cells = [Entry("copy_u_max one", "passed", data={"times": times})]
-    verdict = goals.judge(goals.GOALS[1], cells)
+def test_a_goal_is_not_met_while_one_of_its_runs_has_failed():
+    peers = {"pyg": {"seconds": 9}, "torch-csr": {"seconds": 3}}
+    times = {"edgefold": {"seconds": 1}, "peers": peers}
+    data = {"cells": [{"graph": name, **times} for name in "ab"]}
+    verdict = goals.judge(goals.GOALS[1], [Entry("copy_u_max", "passed", data=data)])
     assert (verdict["met"], verdict["geometric_mean"]) == (True, pytest.approx(3))
-    for name in ("copy_u_max other", f"{goals.PREPARING} pyg"):
-        assert not goals.judge(goals.GOALS[1], [*cells, Entry(name, "failed")])["met"]
+    failed = Entry("copy_u_max", "failed", "a peer is missing", data)
+    assert not goals.judge(goals.GOALS[1], [failed])["met"]
+
+
+@pytest.fixture
+def rehearse(monkeypatch, tmp_path):
+    """Makes runs of the real benchmark, and returns their entries by name."""
+    monkeypatch.setitem(_graphs._POWER_LAW_SIZES, "powerlaw-small", (60, 300))
+    monkeypatch.setitem(_peers.PACKAGES, "pyg", "absent_package")
+    monkeypatch.setattr(limit, "_ELEMENTS", 1 << 16)
+
+    def rehearse(*cells):
+        planned = [runs.Run(op, "powerlaw-small", shape) for op, shape in cells]
+        monkeypatch.setattr(runs, "planned", lambda device: planned)
+        journal = Journal(tmp_path / "benchmark.jsonl")
+        benchmark.main(["--device=cpu", f"--journal={journal.path}"])
+        entries = runs.with_results(journal.read().values(), tmp_path)
+        return {e.name.replace(" powerlaw-small", ""): e for e in entries}
+
+    return rehearse
+
+
+def test_the_benchmark_goes_on_after_a_wrong_result_or_peer(rehearse, monkeypatch):
+    monkeypatch.setattr(ef.ops, "u_dot_v", lambda graph, u, v: u)
+    monkeypatch.setattr(torch_csr, "sparse_mm", lambda a, x, reduce: x)
+    found = rehearse(("u_dot_v", "3"), ("copy_u_max", "3"), ("gat", "2x3"))
+    assert "edgefold is wrong on" in found["u_dot_v 3"].detail
+    assert "torch-csr has no form that works" in found["copy_u_max 3"].detail
+    assert found["the peer cusparse"].outcome == "skipped"
+    assert found["gat 2x3"].outcome == "passed"
+    assert goals.ratio(found["gat 2x3"].data["cells"][0], ["torch-csr"]) > 0
+
+
+def test_a_peer_that_broke_the_device_is_left_out_of_that_op(rehearse, monkeypatch):
+    def breaks(arguments, main=_cli.main):
+        if "dot" in arguments and "torch-csr" in " ".join(arguments):
+            raise BrokenDeviceError("torch-csr", "mm")
+        return main(arguments)
+
+    monkeypatch.setattr(_cli, "main", breaks)
+    found = rehearse(("dot", "2x3"), ("dot", "2x4"), ("gat", "2x3"))
+    assert "unusable after torch-csr ran as mm" in found["dot 2x3"].detail
+    assert found["dot 2x4"].outcome == "failed" and found["dot 2x4"].data["cells"]
+    assert found["gat 2x3"].outcome == "passed"

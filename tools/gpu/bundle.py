@@ -12,9 +12,10 @@ from pathlib import Path
 ROOT = Path(__file__).resolve().parents[2]
 _PYTHON = (3, 12)
 _MOST_BYTES = 50 * 10**6
-# From a file or folder of the checkout to its place in the bundle.
+# This maps each file or folder of the checkout to its place in the bundle.
 _SOURCES = {
     "bindings/python/edgefold": "edgefold",
+    "benchmarks/edgefold_bench": "edgefold_bench",
     "tools/gpu/check.py": "check.py",
     "tools/gpu/gpu_check": "gpu_check",
     "tools/wheel/licenses": "licenses",
@@ -87,7 +88,7 @@ def main() -> None:
 
     target = ROOT / "dist/gpu-check"
     target.parent.mkdir(exist_ok=True)
-    # Apart, since `prebuilt` may be in the last bundle, which a failure should keep.
+    # The last bundle stays until this one is complete, since `prebuilt` may be in it.
     with tempfile.TemporaryDirectory(dir=target.parent) as scratch:
         bundle = Path(scratch, target.name)
         _fill(bundle, prebuilt)

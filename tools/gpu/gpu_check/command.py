@@ -1,21 +1,27 @@
-"""The suite in every framework at once, then the benchmark alone, then the report."""
+"""Runs the tests in every framework at once, then the benchmark alone, and reports."""
 
 import argparse
+import contextlib
 import json
 import os
 import re
 import sys
+import tarfile
+import tempfile
 import time
+from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-from . import jobs, record, report
+from . import jobs, record, report, runs
 from .journal import Entry
 
-# Each framework's share of 16 cores. JAX and PyTorch spend most of theirs compiling.
+# Each framework gets this many of 16 cores. JAX and PyTorch need many for compiling.
 _SHARDS = {"torch": 4, "jax": 7, "cupy": 2, "array": 1}
-_SUITES_SHARE = 0.6  # Of the time. The benchmark also gets what they leave.
-_PATIENCE = 130.0  # Seconds: more than the longest compilation.
+# The tests may take this fraction of the time, and the benchmark gets all that is left.
+_SUITES_SHARE = 0.6
+# A test that takes this many seconds has hung, since no compilation takes as long.
+_PATIENCE = 130.0
 
 
 def _parse(arguments: list[str] | None) -> argparse.Namespace:
@@ -29,7 +35,7 @@ def _parse(arguments: list[str] | None) -> argparse.Namespace:
         "--out",
         type=Path,
         default=Path(),
-        help=f"the folder that gets {record.PATH} and {report.LOGS} (default: this one)",
+        help=f"the folder that gets {record.PATH} and {report.ARCHIVE} (default: this one)",
     )
     parser.add_argument(
         "--seconds", type=float, default=460, help="the time for all (default: 460)"
@@ -54,7 +60,7 @@ def _environment(bundle: Path) -> dict[str, str]:
         "PYTHONPATH": os.pathsep.join([str(bundle), *inherited]),
         "PYTHONFAULTHANDLER": "1",
         "PYTHONUNBUFFERED": "1",
-        # Or a checkout in the current folder would come before the bundle.
+        # Otherwise a checkout in the current folder would come before the bundle.
         "PYTHONSAFEPATH": "1",
     }
 
@@ -90,6 +96,44 @@ def _suites(bundle: Path, device: str, frameworks: list[str]) -> list[jobs.Job]:
     ]
 
 
+def _run_parts(
+    bundle: Path, options: argparse.Namespace, logs: Path, start: float
+) -> record.Parts:
+    wanted_parts = options.only or [*_SHARDS, "benchmark"]
+    parts: dict[str, list[Entry]] = {name: [] for name in wanted_parts}
+    suites = _suites(bundle, options.device, [n for n in parts if n in _SHARDS])
+    deadline = start + options.seconds * (_SUITES_SHARE if "benchmark" in parts else 1)
+    with ThreadPoolExecutor(max(1, len(suites))) as pool:
+        done = pool.map(lambda job: jobs.run(job, logs, deadline, _PATIENCE), suites)
+        for job, entries in zip(suites, done):
+            parts[job.name.partition("-")[0]] += entries
+            print(f"{job.name} done by {time.monotonic() - start:.0f} s", flush=True)
+    if "benchmark" in parts:
+        job = jobs.Job(
+            "benchmark",
+            [sys.executable, "-m", "gpu_check.benchmark", f"--device={options.device}"],
+            # The benchmark also times edgefold with this route off.
+            _environment(bundle) | {"EDGEFOLD_CUSPARSE": "1"},
+        )
+        entries = jobs.run(job, logs, start + options.seconds, _PATIENCE / 2)
+        parts["benchmark"] = runs.with_results(entries, logs)
+    return parts
+
+
+@contextlib.contextmanager
+def _logs_for(archive: Path) -> Iterator[Path]:
+    """Yields a temporary folder, and archives it even if the check is interrupted."""
+    archive.parent.mkdir(parents=True, exist_ok=True)
+    with (
+        tarfile.open(archive, "w:gz") as tar,
+        tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as logs,
+    ):
+        try:
+            yield Path(logs)
+        finally:
+            tar.add(logs, "gpu-check-logs")
+
+
 def main(bundle: Path, arguments: list[str] | None = None) -> int:
     options, start = _parse(arguments), time.monotonic()
     if not (bundle / "bundle.json").is_file():
@@ -97,37 +141,16 @@ def main(bundle: Path, arguments: list[str] | None = None) -> int:
     manifest = json.loads((bundle / "bundle.json").read_text())
     if (wanted := tuple(manifest.pop("python"))) != sys.version_info[:2]:
         sys.exit(f"check.py: the bundle is for Python {wanted}, not {sys.version}")
-    logs = options.out.resolve() / report.LOGS
-    logs.mkdir(parents=True, exist_ok=True)
-    print(
-        f"Checking {manifest['commit']} on {options.device}; logs in {logs}", flush=True
-    )
-
-    wanted_parts = options.only or [*_SHARDS, "benchmark"]
-    parts: dict[str, list[Entry]] = {name: [] for name in wanted_parts}
-    suites = _suites(bundle, options.device, [n for n in parts if n in _SHARDS])
-    deadline = start + options.seconds * (_SUITES_SHARE if "benchmark" in parts else 1)
-    with ThreadPoolExecutor(max(1, len(suites))) as pool:
-        runs = pool.map(lambda job: jobs.run(job, logs, deadline, _PATIENCE), suites)
-        for job, entries in zip(suites, runs):
-            parts[job.name.partition("-")[0]] += entries
-            print(f"{job.name} done by {time.monotonic() - start:.0f} s", flush=True)
-    if "benchmark" in parts:
-        command = [
-            sys.executable,
-            "-m",
-            "gpu_check.bench",
-            f"--device={options.device}",
-        ]
-        job = jobs.Job("benchmark", command, _environment(bundle))
-        parts["benchmark"] = jobs.run(job, logs, start + options.seconds, _PATIENCE / 2)
-
-    seconds = time.monotonic() - start
-    written = None
-    if not options.only:
-        written = record.write(options.out, options.device, manifest, parts, seconds)
-    (logs / "failures.txt").write_text(report.failures_in_full(parts))
-    text = report.summary(options.device, parts, seconds, written)
-    (logs / "summary.txt").write_text(text + "\n")
+    print(f"Checking {manifest['commit']} on {options.device}", flush=True)
+    with _logs_for(options.out / report.ARCHIVE) as logs:
+        parts = _run_parts(bundle, options, logs, start)
+        seconds, written = time.monotonic() - start, None
+        if not options.only:
+            written = record.write(
+                options.out, options.device, manifest, parts, seconds
+            )
+        (logs / "failures.txt").write_text(report.failures_in_full(parts))
+        text = report.summary(options.device, parts, seconds, written)
+        (logs / "summary.txt").write_text(text + "\n")
     print(text)
     return 1 if report.failures(parts) else 0

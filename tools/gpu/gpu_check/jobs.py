@@ -14,7 +14,7 @@ from .journal import Entry, Journal
 
 @dataclasses.dataclass(frozen=True)
 class Job:
-    """A command that takes `--journal=PATH`, and passes over what that shows as begun.
+    """A command that takes `--journal=PATH`, and skips the items already begun there.
 
     It exits with 0 or, if its journal has a failure, with 1.
     """
@@ -25,7 +25,7 @@ class Job:
 
 
 def run(job: Job, logs: Path, deadline: float, patience: float) -> list[Entry]:
-    """Every entry, as passed, failed or skipped.
+    """Returns every entry of the job, each as passed, failed or skipped.
 
     A process is killed at `deadline`, on the monotonic clock, or once it has written
     nothing to its journal for `patience` seconds.
@@ -68,7 +68,7 @@ def _tail(log: Path) -> str:
 def _run_once(
     job: Job, journal: Journal, log: Path, deadline: float, patience: float
 ) -> str:
-    """How the process ended, in words."""
+    """Runs one process, and returns how it ended, in words."""
     with log.open("a") as output:
         process = subprocess.Popen(
             [*job.command, f"--journal={journal.path}"],
@@ -90,7 +90,7 @@ def _run_once(
             if now - last_change >= patience:
                 return f"a hang of {patience:g} s"
     finally:
-        # Its children too, which would keep the GPU busy.
+        # The whole group is killed, because a child would keep the GPU busy.
         with contextlib.suppress(ProcessLookupError):
             os.killpg(process.pid, signal.SIGKILL)
         # A process that is stuck in the driver may not die.

@@ -19,7 +19,7 @@ class Entry:
 
 @dataclasses.dataclass(frozen=True)
 class Journal:
-    """One line of JSON for each entry. The last entry of a name counts."""
+    """A file with a line of JSON for each entry. A name's last entry is its state."""
 
     path: Path
 
@@ -44,7 +44,7 @@ class Journal:
         return self.path.stat().st_size if self.path.exists() else 0
 
     def plan(self, names: Iterable[str]) -> set[str]:
-        """Notes all that a job is to do, and gives what no earlier process began."""
+        """Records a job's items, and returns those that no earlier process began."""
         known, names = self.read(), list(names)
         for name in names:
             if name not in known:

@@ -1,4 +1,4 @@
-"""A pytest plugin that makes a share of the tests a job; see jobs.py."""
+"""A pytest plugin that runs one shard of the tests as a job, in the sense of jobs.py."""
 
 import os
 import sys
@@ -68,7 +68,7 @@ class _Recorder:
 
 
 def _device_fault(item: pytest.Item) -> list[str]:
-    """The error, if the device has one that cannot be cleared."""
+    """Returns the device's error if it has one that cannot be cleared."""
     try:
         ef.synchronize()
     except Exception as error:  # noqa: BLE001 (whatever it is, it is reported)

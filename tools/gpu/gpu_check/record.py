@@ -1,18 +1,18 @@
-"""The record of a run on a GPU."""
+"""The record of a run on a GPU. `edgefold-bench report` can read its cells."""
 
 import collections
-import datetime
 import json
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
+from edgefold_bench._results import FORMAT_VERSION
+
 from . import goals
 from .journal import Entry
 
 PATH = "benchmarks/results/gpu.json"
-FORMAT_VERSION = 1
-MACHINE = "machine"  # The benchmark's first entry, which is no cell.
+MACHINE = "machine"  # This entry of the benchmark's journal describes the host.
 
 Parts = Mapping[str, Sequence[Entry]]
 
@@ -22,26 +22,28 @@ def machine_of(parts: Parts) -> dict[str, Any]:
     return dict(found[0]) if found else {}
 
 
-def cells_of(parts: Parts) -> list[Entry]:
-    return [e for e in parts.get("benchmark", []) if e.name != MACHINE]
+def gpu_of(parts: Parts) -> str | None:
+    name: str | None = machine_of(parts).get("hardware", {}).get("gpu")
+    return name
 
 
 def write(
     out: Path, device: str, manifest: Mapping[str, Any], parts: Parts, seconds: float
 ) -> Path | None:
-    """Writes nothing unless the device was a GPU, which gave its name."""
-    machine = machine_of(parts)
-    if device == "cpu" or not machine.get("gpu"):
+    """Writes nothing unless the benchmark found a GPU and gave its name."""
+    if device == "cpu" or not gpu_of(parts):
         return None
     everything = [entry for entries in parts.values() for entry in entries]
     failures = [entry.name for entry in everything if entry.outcome == "failed"]
-    cells = cells_of(parts)
+    runs = parts["benchmark"]
+    # Every run prepares its graph. The first run's times for that are the ones kept.
+    graphs = [e.data.get("graphs", {}) for e in runs if e.data]
     content = {
+        "benchmark": "gpu-check",
         "format_version": FORMAT_VERSION,
         **manifest,
-        "gpu": machine.pop("gpu"),
-        "machine": machine,
-        "date": datetime.datetime.now(datetime.UTC).date().isoformat(),
+        "gpu": gpu_of(parts),
+        **machine_of(parts),
         "seconds": round(seconds),
         "passed": not failures,
         "outcomes": {
@@ -52,13 +54,9 @@ def write(
         "skips": collections.Counter(
             entry.detail for entry in everything if entry.outcome == "skipped"
         ),
-        "goals": [goals.judge(goal, cells) for goal in goals.GOALS],
-        "preparation": {
-            e.name: e.detail
-            for e in cells
-            if e.name.startswith(goals.PREPARING) and e.outcome == "passed"
-        },
-        "cells": [entry.data for entry in cells if entry.data],
+        "goals": [goals.judge(goal, runs) for goal in goals.GOALS],
+        "graphs": dict(collections.ChainMap(*graphs)),
+        "cells": goals.cells_of(runs),
     }
     path = out / PATH
     path.parent.mkdir(parents=True, exist_ok=True)

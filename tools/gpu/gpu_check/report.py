@@ -4,13 +4,16 @@ import collections
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
+from edgefold_bench._results import Json, label
+
 from . import goals
 from .journal import Entry
-from .record import Parts, cells_of, machine_of
+from .record import Parts, gpu_of
+from .runs import PEERS
 
-LOGS = "dist/gpu-check-logs"
-_NAMES_SHOWN = 10  # For each cause: a missing framework fails hundreds of tests.
-_COLUMNS = (goals.OURS, goals.OURS_ALONE, *goals.PEERS)
+ARCHIVE = "dist/gpu-check-logs.tar.gz"
+# A missing framework fails hundreds of tests, so only this many are named for a cause.
+_NAMES_SHOWN = 10
 
 
 def failures(parts: Parts) -> list[Entry]:
@@ -22,39 +25,43 @@ def failures_in_full(parts: Parts) -> str:
 
 
 def summary(device: str, parts: Parts, seconds: float, written: Path | None) -> str:
-    cells = cells_of(parts)
-    lines = [*_table(cells), "", *_failures(parts), *_counts(parts), ""]
+    runs = parts.get("benchmark", [])
+    lines = [*_table(goals.cells_of(runs)), "", *_failures(parts), *_counts(parts), ""]
     if device == "cpu":
         lines += [
             "A rehearsal on the CPU, which judges no goal and says nothing of a GPU."
         ]
     elif "benchmark" in parts:
-        lines += [f"GPU: {machine_of(parts).get('gpu', 'none was found')}"]
-        lines += [_verdict(goal, cells) for goal in goals.GOALS]
+        lines += [f"GPU: {gpu_of(parts) or 'none was found'}"]
+        lines += [_verdict(goal, runs) for goal in goals.GOALS]
     lines += [f"Record: {written}" if written else "No record was written."]
     if count := len(failures(parts)):
-        lines += [f"FAILED: {count}, in {seconds:.0f} s; see {LOGS}/failures.txt"]
+        lines += [f"FAILED: {count}, in {seconds:.0f} s; see failures.txt in {ARCHIVE}"]
     else:
         lines += [f"No failures, in {seconds:.0f} s"]
     return "\n".join(lines)
 
 
-def _table(cells: Sequence[Entry]) -> Iterator[str]:
-    if measured := [entry for entry in cells if entry.data]:
-        titles = "".join(f"{name:>13}" for name in _COLUMNS)
-        yield f"\n{'ms for a call':44}{titles}  ratio  on device"
-    for entry in measured:
-        times = [entry.data["times"].get(name) for name in _COLUMNS]
-        row = "".join(f"{t['call_ms']:13.3f}" if t else f"{'-':>13}" for t in times)
-        ratios = [
-            goals.ratio(entry.data, goals.PEERS, c) for c in ("call_ms", "device_ms")
+def _table(cells: Sequence[Json]) -> Iterator[str]:
+    if cells:
+        titles = "".join(f"{name:>12}" for name in ("edgefold", "own kernels", *PEERS))
+        yield f"\n{'ms for a call':56}{titles}  ratio  on device"
+    for cell in cells:
+        ours = cell["edgefold"]
+        contenders = [
+            ours,
+            ours.get("without_cusparse"),
+            *map(cell["peers"].get, PEERS),
         ]
-        yield f"{entry.name:44}{row}" + "".join(f"{r:7.2f}" for r in ratios if r)
+        times = [found and found["seconds"] for found in contenders]
+        row = "".join(f"{1e3 * t:12.3f}" if t else f"{'-':>12}" for t in times)
+        ratios = [goals.ratio(cell, PEERS, c) for c in ("seconds", "device_seconds")]
+        yield f"{label(cell):56}{row}" + "".join(f"{r:7.2f}" for r in ratios if r)
 
 
 def _cause(entry: Entry) -> str:
     lines = entry.detail.strip().splitlines() or ["no detail"]
-    # pytest marks the lines of an exception with E; a traceback ends in its own.
+    # pytest marks an exception's lines with E. In a plain traceback, it is the last line.
     marked = [line[1:].strip() for line in lines if line.startswith("E ")]
     return " ".join(filter(None, marked[:4] or lines[-1:]))[:240]
 
@@ -80,10 +87,12 @@ def _counts(parts: Parts) -> Iterator[str]:
         yield f"skipped {count}: {reason}"
 
 
-def _verdict(goal: goals.Goal, cells: Sequence[Entry]) -> str:
-    found = goals.judge(goal, cells)
+def _verdict(goal: goals.Goal, runs: Sequence[Entry]) -> str:
+    found = goals.judge(goal, runs)
     text = f"Goal {'met' if found['met'] else 'MISSED'}: {goal.text}. "
     text += f"{found['cells_measured']} of {found['cells']} cells measured"
+    if found["failed_runs"]:
+        text += f", with {found['failed_runs']} failed runs"
     if found["worst"]:
         name, worst = found["worst"]
         text += f", {found['cells_at_goal']} at the goal; geometric mean "
