@@ -18,7 +18,7 @@ from ._run import NothingRanError
 from ._training import command as training
 from ._workloads import build, scaling, small_call
 
-# It adds its flags to the parser, and runs. Its docstring is its help.
+# A command adds its flags to the parser and then runs. Its docstring is its help.
 _Command = Callable[[argparse.ArgumentParser, Sequence[str]], int | None]
 
 _COMMANDS: dict[str, _Command] = {

@@ -2,8 +2,8 @@
 
 A peer's slow forms can take a hundred times as long as its best. So all of them are
 ranked on a small model of the graph, and only those that might win run on the graph.
-The model fits in the cache, which hides a lead that comes of blocking for it; so what a
-form did on the graph itself, at a narrower width, counts for more.
+The model fits in the cache, so it cannot show the gain of a cache-blocked kernel. A
+form's time on the graph itself, at a smaller width, therefore overrules the model.
 """
 
 import math
@@ -23,18 +23,19 @@ Check = Callable[[Sequence[Any]], None]  # raises WrongResultError
 MODEL_EDGES = 30_000
 
 _OURS = "edgefold"
-# Once the best form takes these seconds on the graph, another stays off it if it trailed
-# on the model by this factor, and by a margin that allows for a library's cost per call.
+# Each pair is (seconds, factor). If the best form takes that long on the graph, a form
+# that was slower by that factor on the model is skipped. The margin, in seconds, allows
+# for a library's fixed cost per call.
 _MODEL_FACTORS = ((1.5, 2.0), (0.25, 3.0), (0.0, 4.0))
 _MODEL_MARGIN = 0.0005
 _HOPELESS_FACTOR, _HOPELESS_MARGIN = 10.0, 0.005
-# Once the best form takes these seconds on the graph, one that trails it by this factor
-# is not tried at greater widths. Longer calls are steadier, and further out of cache.
+# If the best form takes that long on the graph, a form that is slower by that factor is
+# skipped at larger widths. Longer calls are steadier, so a smaller factor is enough.
 _BEATEN_FACTORS = ((1.0, 1.5), (0.1, 2.0), (0.005, 3.0))
-# Bounds on a call's seconds, beyond which it is worth running less.
-_SHORT = 0.01  # 3 rounds, and one form of each kernel
-_LONG = 0.25  # 1 round after the checked run
-_VERY_LONG = 1.5  # for a peer, the checked run alone
+# A call that takes longer than these seconds is run fewer times.
+_SHORT = 0.01  # It gets 3 rounds, and only one form of each kernel runs.
+_LONG = 0.25  # It gets 1 round after the checked run.
+_VERY_LONG = 1.5  # A peer's time is that of its checked run.
 _LONG_FINALIST_FACTOR = 1.25
 _SHARE_OF_MEMORY = 0.9
 _NEGLIGIBLE_BYTES = 1 << 26
@@ -46,11 +47,11 @@ class Form:
 
     make: Callable[[], Call]  # does whatever can be done ahead
     needed_bytes: int = 0  # an upper estimate
-    kernel: str | None = None  # forms that share one rank alike on any graph
+    kernel: str | None = None  # Forms with the same kernel rank alike on any graph.
 
 
 Forms = Mapping[str, Form]
-# Whether each peer's form was in the running, at the last width that showed it.
+# For each form, this says whether it was close to the best when it was last compared.
 Standings = dict[str, bool]
 
 
@@ -89,8 +90,8 @@ def contest(
 ) -> Times:
     """Raises WrongResultError, before timing anything, if edgefold is wrong.
 
-    `models` are the same forms as `peers`, on a model of the graph. `standings` are
-    those of this op on this graph, and are brought up to date.
+    `models` are the same forms as `peers`, on a model of the graph. `standings` come
+    from smaller widths of this op on this graph, and are updated in place.
     """
     standings = {} if standings is None or effort.thorough else standings
     first_call_seconds = _checked_run(ours, check)
@@ -126,7 +127,7 @@ def contest(
 
 
 def lack_of_memory(needed_bytes: int) -> str | None:
-    """Why so many bytes cannot be had, if they cannot."""
+    """Returns None if this many bytes are available, and otherwise the reason."""
     if needed_bytes < _NEGLIGIBLE_BYTES:
         return None
     if needed_bytes > _SHARE_OF_MEMORY * available_memory():
@@ -141,7 +142,7 @@ def lack_of_memory(needed_bytes: int) -> str | None:
 
 
 def _rank_on_model(entries: list[_Entry], models: Mapping[str, Forms]) -> list[_Entry]:
-    """Those that run, fastest first."""
+    """Returns the entries that run on the model without an error, fastest first."""
     calls, best = {}, {}
     for entry in entries:
         try:
@@ -149,7 +150,7 @@ def _rank_on_model(entries: list[_Entry], models: Mapping[str, Forms]) -> list[_
             best[entry.key] = timed(calls[entry.key])[1]
         except Exception as error:  # noqa: BLE001 (each library has types of its own)
             entry.times.note_failure(entry.name, error)
-    # A first run is cold, and a short one easily disturbed, so few go without a second.
+    # A first run is cold and a short one is noisy, so all but the slowest run again.
     for margin in (10 * _HOPELESS_MARGIN, _HOPELESS_MARGIN):
         bar = _HOPELESS_FACTOR * min(best.values(), default=0.0) + margin
         for key in [key for key in best if best[key] <= bar]:
@@ -163,7 +164,7 @@ def _rank_on_model(entries: list[_Entry], models: Mapping[str, Forms]) -> list[_
 def _qualify(
     entries: list[_Entry], check: Check, standings: Standings
 ) -> tuple[dict[str, Call], dict[str, float]]:
-    """The forms that might win and are right, and the seconds of their checked runs."""
+    """Returns the right calls that might win, and the time of each checked run."""
     right: list[_Entry] = []
     calls: dict[str, Call] = {}
     seconds: dict[str, float] = {}
@@ -218,7 +219,7 @@ def _time(
     best: dict[str, float],
     effort: Effort,
 ) -> tuple[dict[str, float], int]:
-    """The times of edgefold and the finalists, and the rounds behind them."""
+    """Returns the times of edgefold and the finalists, and the number of rounds."""
     if effort.thorough:
         return interleaved_medians({_OURS: ours, **calls}, effort.seconds_per_cell)
     fastest = min(best.values(), default=0.0)
@@ -232,7 +233,7 @@ def _time(
         {_OURS: ours} | {key: calls[key] for key in finalists},
         effort.seconds_per_cell,
         min_rounds=1 if slowest > _LONG else 3 if slowest > _SHORT else 5,
-        warm_up=False,  # the checked runs did that
+        warm_up=False,  # The checked runs have warmed every call up.
     )
     if rounds == 1:  # Two runs have no median; each contender gets its better one.
         first = best | {_OURS: our_first}

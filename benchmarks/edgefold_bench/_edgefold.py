@@ -39,7 +39,7 @@ class Edgefold:
         return problem.call(framework, function, self._graph)
 
     def forms(self, problem: Problem) -> Forms:
-        """As a peer of itself in another framework."""
+        """Lets edgefold in PyTorch be the peer of edgefold in another framework."""
         return {
             "PyTorch": Form(lambda: self.call(problem, "torch"), problem.output_bytes)
         }

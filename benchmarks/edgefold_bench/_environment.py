@@ -47,7 +47,7 @@ def _use_threads(count: int) -> None:
 
 
 def describe_environment(device: str = "cpu") -> dict[str, Any]:
-    """With the version of each peer that has been imported."""
+    """Describes the machine, the device, and each peer that has been imported."""
     environment = describe_machine()
     environment["device"] = device
     for package in _PEER_PACKAGES:
@@ -67,7 +67,7 @@ def describe_environment(device: str = "cpu") -> dict[str, Any]:
 
 
 def describe_machine() -> dict[str, Any]:
-    """The part that needs no framework."""
+    """Describes the hardware and software, without importing any framework."""
     return {
         "date": datetime.now(UTC).isoformat(timespec="seconds"),
         "hardware": {

@@ -1,4 +1,4 @@
-"""From a flag's text to its value, for argparse's `type=`."""
+"""Functions that parse a flag's text, for argparse's `type=`."""
 
 import argparse
 import os

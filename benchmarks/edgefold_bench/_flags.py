@@ -182,7 +182,7 @@ def add_run_flags(parser: ArgumentParser) -> None:
 
 
 def add_timing_flags(parser: ArgumentParser) -> None:
-    """Those that `running` reads."""
+    """Adds the flags that `_run.running` reads."""
     parser.add_argument(
         "--thorough",
         action="store_true",
@@ -251,7 +251,7 @@ def require_framework(parser: ArgumentParser, name: str, device: str = "cpu") ->
 def load_graphs(
     parser: ArgumentParser, flags: Namespace
 ) -> tuple[dict[str, EdgeList], dict[str, str]]:
-    """The chosen graphs, and why any of the default ones had to be left out."""
+    """Returns the chosen graphs, and the reason for each default one that is missing."""
     graphs, skipped = {}, {}
     defaults = (_suite.QUICK_GRAPH,) if flags.quick else _suite.GRAPHS
     if flags.undirected and not flags.file:

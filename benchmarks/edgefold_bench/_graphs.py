@@ -32,7 +32,7 @@ class GraphUnavailableError(Exception):
 
 @dataclass(frozen=True, eq=False)
 class EdgeList:
-    """Edges, in the order of their data."""
+    """A graph's edges. Row i of any edge data belongs to edge i."""
 
     num_nodes: int
     src: Ids
@@ -40,14 +40,14 @@ class EdgeList:
 
     @classmethod
     def from_pairs(cls, src: Ids, dst: Ids, num_nodes: int) -> Self:
-        """Sorted by destination, then source, and distinct, as PyTorch's CSR requires."""
+        """Sorts by destination and source, and merges repeats, as CSR requires."""
         keys = np.sort(dst * num_nodes + src)
         keys = keys[np.diff(keys, prepend=-1) != 0]
         return cls(num_nodes, keys % num_nodes, keys // num_nodes)
 
     @classmethod
     def undirected(cls, u: Ids, v: Ids, num_nodes: int) -> Self:
-        """Both directions of each pair."""
+        """Makes an edge in each direction for each pair."""
         return cls.from_pairs(np.concatenate([u, v]), np.concatenate([v, u]), num_nodes)
 
     @property
@@ -77,12 +77,12 @@ class EdgeList:
         return self.take(np.random.default_rng(0).permutation(self.num_edges))
 
     def scale_model(self, count: int) -> "EdgeList":
-        """About `count` of these sorted edges: the first destinations, with their degrees."""
+        """Returns the first `count` sorted edges, so destinations keep their degrees."""
         if self.num_edges <= count:
             return self
         src, dst = self.src[:count], self.dst[:count]
-        # Sources are folded onto as many nodes, which can repeat an edge. That does no
-        # harm to a timing; to check results on a model, merge the repeats first.
+        # Source ids wrap around the smaller graph, which can repeat an edge. Repeats
+        # do not harm a timing, but must be merged before results are checked.
         num_nodes = max(int(dst[-1]) + 1, self.num_nodes * count // self.num_edges)
         folded = EdgeList(num_nodes, src % num_nodes, dst)
         return folded.take(folded.order)
@@ -139,7 +139,7 @@ def read_file(path: Path, undirected: bool) -> EdgeList:
 def power_law_graph(num_nodes: int, num_edges: int) -> EdgeList:
     """A Chung-Lu graph whose in- and out-degrees follow power laws of exponent 2.5.
 
-    The ids are shuffled, and apart for each end, so that they give away no locality.
+    Source and destination ids are shuffled separately, so the graph has no locality.
     """
     if num_edges > num_nodes**2 // 4:
         raise ValueError(f"{num_edges} edges are too many for {num_nodes} nodes")

@@ -57,7 +57,7 @@ class GraphBenchmark:
 
     @staticmethod
     def warm_up(peers: Mapping[str, MakePeer], device: str = "cpu") -> None:
-        """What the libraries load on first use would count as a graph's preparation."""
+        """Runs each library once, so that its loading is not timed as preparation."""
         edges = power_law_graph(100, 500)
         for make in (Edgefold, *peers.values()):
             make(edges, device)
@@ -68,7 +68,7 @@ class GraphBenchmark:
     def problem(
         self, op: str, features: tuple[int, ...], dtype: str, backward: bool
     ) -> Problem:
-        """Those of one shape and type share their inputs, if they are asked for in a row."""
+        """Consecutive problems of the same shape and type share their inputs."""
         if (features, dtype) != (self._inputs.features, self._inputs.dtype):
             self._inputs = Inputs(self._edges, features, dtype, self._device)
             self._model_inputs = Inputs(self._model, features, dtype, self._device)

@@ -25,7 +25,7 @@ class OnOwnThreads:
 
 
 def settle_for(call: object) -> None:
-    """Puts OpenMP's threads to sleep, or wakes them, as `call` would like to find them."""
+    """Puts OpenMP's threads to sleep, or wakes them, whichever is better for `call`."""
     global _paused
     pause = isinstance(call, OnOwnThreads)
     if pause == _paused or not (torch := sys.modules.get("torch")):
@@ -39,5 +39,5 @@ def settle_for(call: object) -> None:
 
 @cache
 def torch_library() -> ctypes.CDLL:
-    """Through which the symbols of PyTorch's OpenMP runtime are found."""
+    """Returns PyTorch's extension, which leads to its OpenMP runtime's symbols."""
     return ctypes.CDLL(sys.modules["torch"]._C.__file__)

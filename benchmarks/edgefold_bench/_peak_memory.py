@@ -23,7 +23,7 @@ def added_peak(call: Callable[[], _T]) -> tuple[_T, int]:
 
 
 def release_spare_memory() -> None:
-    """Memory that the allocators have kept would otherwise be a call's for free."""
+    """Empties the allocators' caches, whose reuse would hide what a call allocates."""
     gc.collect()
     # edgefold keeps its last few large blocks; untouched ones push them out.
     blocks = [ef.empty((1 << 18,), "float32") for _ in range(32)]

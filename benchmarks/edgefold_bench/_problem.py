@@ -30,7 +30,7 @@ class Spec(NamedTuple):
 
 
 def _signature(op: str, features: tuple[int, ...]) -> tuple[Spec, ...]:
-    """The operands, and then the result's gradient."""
+    """Returns the specs of the operands, and then that of the result's gradient."""
     heads = features[:1]
     u, v = Spec("u", "src", features), Spec("v", "dst", features)
     at_dst = Spec("upstream", "dst", features)
@@ -80,7 +80,7 @@ class Inputs:
         return math.prod(self.shape(spec)) * BYTES_OF_TYPE[self.dtype]
 
     def values(self, spec: Spec) -> Floats:
-        """In float32 or float64, but exactly what the inputs' type can hold."""
+        """Returns float32 or float64 values that the inputs' type holds exactly."""
         if (spec, None) not in self._arrays:
             self._arrays[spec, None] = _random(spec, self.shape(spec), self.dtype)
         values: Floats = self._arrays[spec, None]
@@ -94,7 +94,7 @@ class Inputs:
         return self._arrays[spec, framework]
 
     def forget_edge_data(self) -> None:
-        """It can take gigabytes, and no two ops share much of it."""
+        """Frees the edge data, which can take gigabytes and is seldom shared by ops."""
         kept = {key: x for key, x in self._arrays.items() if key[0].target != "edge"}
         self._arrays = kept
 
@@ -153,7 +153,7 @@ class Problem:
         messages: float = 0,
         kernel: str | None = None,
     ) -> Form:
-        """A way to solve this that holds so many arrays of messages at its peak."""
+        """`messages` is the number of edge-sized arrays that the form holds at once."""
         needed = self.output_bytes + int(messages * self.message_bytes)
         return Form(lambda: self.call(framework, function, graph), needed, kernel)
 

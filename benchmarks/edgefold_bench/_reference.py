@@ -15,7 +15,7 @@ from ._region import Region
 
 Doubles = NDArray[np.float64]
 
-# A problem with more messages' elements than this is checked on a sample of its rows.
+# A problem in which edges x width exceeds this is checked on a sample of its rows.
 _ELEMENTS, _THOROUGH_ELEMENTS = 1 << 19, 1 << 24
 _LINEAR_OPS = ("copy_u_sum", "u_mul_e_sum", "u_mul_e_sum_heads", "u_dot_v", "u_add_v")
 
@@ -51,13 +51,13 @@ class Expected:
             )
 
 
-# From a problem, a region's edges, and its operands and upstream gradient there, to
-# each of the problem's outputs.
+# A solver takes a problem, a region's edges, and the region's rows of the operands and
+# the upstream gradient. It returns the expected value of each output.
 Solve = Callable[[Problem, EdgeList, list[Doubles]], Sequence[Expected]]
 
 
 class Regions:
-    """Of one graph, each found once."""
+    """A cache of the regions of one graph."""
 
     def __init__(self, edges: EdgeList, thorough: bool = False) -> None:
         self._edges = edges

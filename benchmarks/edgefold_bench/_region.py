@@ -15,13 +15,13 @@ _HUB_ALLOWANCE = 2
 @dataclass(frozen=True)
 class Region:
     edges: EdgeList  # sorted, with its nodes renumbered
-    rows: dict[str, Ids]  # by target, the graph's id for each of the region's
-    whole: dict[str, Ids]  # by target, the region's rows that are as in the graph
+    rows: dict[str, Ids]  # For each target, these are the graph's ids of the rows.
+    whole: dict[str, Ids]  # For each target, these rows have all of their edges.
     is_everything: bool
 
     @classmethod
     def of(cls, edges: EdgeList, num_edges: int, coupled: bool) -> Self:
-        """Random rows that have about `num_edges` edges, and a hub.
+        """Chooses a hub, and random rows that have about `num_edges` edges in all.
 
         `coupled` says that an edge's gradient depends on its destination's other edges.
         """
@@ -56,7 +56,7 @@ class Region:
 
 
 def _choose(costs: Ids, budget: int) -> NDArray[np.bool_]:
-    """Random nodes whose costs add up to the budget, the dearest hub and the cheapest."""
+    """Chooses random nodes within the budget, a large hub, and the cheapest node."""
     chosen = np.zeros(len(costs), bool)
     candidates = np.random.default_rng(0).permutation(len(costs))
     candidates = candidates[costs[candidates] <= budget // 4]

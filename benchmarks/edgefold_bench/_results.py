@@ -9,7 +9,7 @@ FORMAT_VERSION = 1
 
 Json = dict[str, Any]
 
-# What tells a benchmark's cells apart, and what a cell means by leaving one out.
+# These labels identify a cell. Each maps to its default, for a cell that omits it.
 LABELS: Json = {
     "graph": None,
     "op": None,
@@ -61,11 +61,11 @@ class PeerTimes:
 
 @dataclass(frozen=True)
 class Times:
-    """Of every contender in one cell."""
+    """The times of every contender in one cell."""
 
     rounds: int
     seconds: float  # edgefold's
-    first_call_seconds: float  # shows any preparation that the cell set off
+    first_call_seconds: float  # This includes any preparation done on first use.
     peers: dict[str, PeerTimes]
 
     def to_json(self) -> Json:
@@ -111,7 +111,7 @@ def shape(cell: Mapping[str, Any]) -> str:
 
 
 def variant(cell: Mapping[str, Any]) -> str:
-    """The pass, and whatever is not as in the standard suite."""
+    """Names the pass, and the type and edge order if they are not the defaults."""
     keys = ("pass", "dtype", "edge_order")
     return " ".join(cell[k] for k in keys if cell.get(k, LABELS[k]) != LABELS[k])
 
@@ -122,12 +122,12 @@ def label(cell: Mapping[str, Any]) -> str:
 
 
 def printable(text: str) -> str:
-    """A file's name may hold anything, such as a terminal's escape codes."""
+    """Escapes control characters, which a file's name could send to the terminal."""
     return "".join(c if c.isprintable() else ascii(c)[1:-1] for c in text)
 
 
 def groups(cells: Sequence[Json], key: str) -> dict[str, list[Json]]:
-    """By a label, or by "shape"."""
+    """Groups the cells by `key`, which is a label or "shape"."""
     grouped: dict[str, list[Json]] = {}
     for cell in cells:
         if name := shape(cell) if key == "shape" else cell.get(key):
@@ -136,7 +136,7 @@ def groups(cells: Sequence[Json], key: str) -> dict[str, list[Json]]:
 
 
 def summarize(cells: Sequence[Json]) -> Json:
-    """The geometric means and the worst cell, of those that have a ratio."""
+    """Returns the geometric means and the worst cell, among the cells with a ratio."""
     rated = [cell for cell in cells if ratio(cell)]
     if not rated:
         return {"geometric_means": None, "worst_cell": None}

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 GRAPHS = ("pubmed", "github", "squirrel", "powerlaw-sparse", "powerlaw-dense")
 QUICK_GRAPH = "powerlaw-small"
-# These take a shape; the others take a width.
+# These ops take a shape, such as 4x32. The others take a width.
 OPS_WITH_HEADS = ("u_mul_e_sum_heads", "edge_softmax")
 OPS = (
     *("copy_u_sum", "copy_u_mean", "copy_u_max", "u_mul_e_sum", "u_dot_v", "u_add_v"),

@@ -86,7 +86,7 @@ def summary(report: Json) -> str:
 
 
 def _absences(cells: list[Json]) -> list[str]:
-    """A line for each cause, however many forms and cells it struck."""
+    """Returns one line for each reason that a peer or a form was not timed."""
     places: dict[tuple[str, str, str], list[str]] = {}
     for cell in cells:
         for name, peer in cell["peers"].items():

@@ -41,7 +41,7 @@ def _wait_for(device: str) -> None:
 
 
 def pilot(calls: Calls, best: dict[str, float]) -> list[str]:
-    """The candidates that might be the fastest. It lowers their `best` times so far."""
+    """Returns the candidates that might be the fastest, and updates `best` in place."""
     names = list(best)
     for run, (factor, margin) in enumerate(_PILOT_BARS):
         if run > 0 and len(names) > 1:
@@ -60,7 +60,7 @@ def interleaved_medians(
     """Each call's median time, and the number of rounds, over about `seconds` in all.
 
     Every round runs each call once, so that a slow spell of the machine hits them all.
-    The order is shuffled, so that none always inherits the same one's cache and heap.
+    The order is shuffled, so that no call always follows the same other call.
     """
     samples: dict[str, list[float]] = {name: [] for name in calls}
     order, rng = list(calls), random.Random(0)
@@ -81,7 +81,7 @@ def interleaved_medians(
 
 
 def _seconds(call: Callable[[], object]) -> float:
-    """Includes freeing the outputs, which is part of what allocating them costs."""
+    """The time includes freeing the outputs, which is part of their cost."""
     _openmp.settle_for(call)
     start = time.perf_counter()
     call()

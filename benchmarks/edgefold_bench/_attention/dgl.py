@@ -18,7 +18,7 @@ from .._suite import NEGATIVE_SLOPE
 
 class Peer(ops_peer.Peer):
     def forms(self, problem: Problem) -> Forms:
-        # What any form holds at its peak, as measured.
+        # Each form was measured to hold this many arrays of messages at its peak.
         messages = 14 / problem.inputs.features[1] + 4.5 * (problem.op == "gatv2")
         forms = {"ops": problem.form("torch", self._ops, problem.op, messages, "ops")}
         if problem.op == "gatv2":  # dgl.sparse cannot add vectors along edges
@@ -60,7 +60,7 @@ class Peer(ops_peer.Peer):
         return out
 
     def _heads_last(self, problem: Problem) -> Call:
-        """`dgl.sparse` wants (nodes, features, heads), so it is given that for free."""
+        """`dgl.sparse` wants (nodes, features, heads), so transposing is not timed."""
 
         def swap(x: Tensor) -> Tensor:
             return x.transpose(1, -1)

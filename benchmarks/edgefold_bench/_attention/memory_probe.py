@@ -44,7 +44,7 @@ def _jax_step(graph: ef.Graph, arrays: list[Floats]) -> Step:
 
 def _make_step(framework: str, nodes: int, edges: int, heads: int, width: int) -> Step:
     rng = np.random.default_rng(0)
-    # In no order, so that the graph also holds a permutation of the edges.
+    # The edges are unsorted, so that the graph also holds a permutation of them.
     src, dst = rng.integers(nodes, size=(2, edges))
     graph = ef.Graph.from_edges(src, dst, nodes)
     sizes = [(nodes, heads, width), (nodes, heads, width), (heads, width)]

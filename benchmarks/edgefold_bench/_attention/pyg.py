@@ -12,7 +12,7 @@ from .._peers import pyg as ops_peer
 from .._problem import Problem
 from .._suite import NEGATIVE_SLOPE
 
-# How the softmax, and then the sum, finds each destination's edges.
+# Each pair says how the softmax, and then the sum, finds a destination's edges.
 _FORMS = (("ptr", "index"), ("index", "index"), ("ptr", "ptr"))
 # The arrays of edges x heads x width that are alive at the peak, as measured.
 _MESSAGE_ARRAYS = {"dot": 6.2, "gat": 4.2, "gatv2": 6.2}

@@ -12,8 +12,8 @@ from .._problem import Problem
 from .._reference import Doubles, Expected
 from .._suite import NEGATIVE_SLOPE
 
-# Of a row's largest value plus a typical value of its array. Sums of 100,000 float32
-# terms stay within this, in any order.
+# This is relative to a row's largest value plus a typical value of its array. Sums of
+# 100,000 float32 terms stay within it, in any order.
 _TOLERANCE = 1e-4
 
 

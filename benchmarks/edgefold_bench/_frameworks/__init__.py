@@ -15,7 +15,7 @@ _ALIGNMENT = 64
 
 
 class Framework(Protocol):
-    """What each module here has."""
+    """The functions that each framework's module provides."""
 
     def convert(self, values: NDArray[Any], dtype: str, device: str) -> Any: ...
 
@@ -26,7 +26,7 @@ class Framework(Protocol):
         operands: tuple[Any, ...],
         upstream: Any,
     ) -> Call:
-        """`function(graph, *operands)` and, given `upstream`, each operand's gradient."""
+        """The call returns `function(graph, *operands)`, and then any gradients."""
 
 
 def load(name: str) -> Framework:
@@ -34,7 +34,7 @@ def load(name: str) -> Framework:
 
 
 def aligned_empty(shape: tuple[int, ...], dtype: np.dtype[Any]) -> NDArray[Any]:
-    """Aligned as PyTorch and JAX would, so that they can share it without a copy."""
+    """Returns an array that is aligned so that PyTorch and JAX need not copy it."""
     size = math.prod(shape) * dtype.itemsize
     block = np.empty(size + _ALIGNMENT, np.uint8)
     start = -block.ctypes.data % _ALIGNMENT

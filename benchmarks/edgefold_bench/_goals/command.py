@@ -45,7 +45,7 @@ def goals(parser: ArgumentParser, argv: Sequence[str]) -> int:
         path = flags.out / f"{name}.json"
         path.unlink(missing_ok=True)  # If the part fails, it must not seem to have run.
         python = flags.jax_python if name in parts.NEED_RECENT_JAX else sys.executable
-        # A process of its own, so that no part inherits another's heap or threads.
+        # Each part gets a process, so that none inherits another's heap or threads.
         command = [python, "-m", "edgefold_bench", *_arguments(name, flags)]
         start = time.perf_counter()
         if status := subprocess.call([*command, "--json", str(path)]):

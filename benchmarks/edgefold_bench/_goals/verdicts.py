@@ -20,7 +20,7 @@ def _inverse(figure: _Figure) -> _Figure:
 
 
 def _most_memory(cells: list[Json]) -> float | None:
-    """Ours over the fastest peer's, in the cell where that is highest."""
+    """Returns the highest ratio of edgefold's peak memory to the fastest peer's."""
     pairs = ((x["edgefold"], x["peers"][fastest_peer(x)]) for x in cells)
     return max(
         (a["peak_bytes"] / max(b["peak_bytes"], 1) for a, b in pairs), default=None

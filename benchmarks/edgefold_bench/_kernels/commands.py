@@ -105,7 +105,7 @@ def _run(
 
 
 def _selected_cells(flags: Namespace) -> Iterator[tuple[tuple[int, ...], Json]]:
-    """Each one's shape of features, and its labels."""
+    """Yields the shape of the features, and the labels, of each selected cell."""
     # The narrow ones go first, and show cheaply which peers are worth running.
     shapes = [(width,) for width in sorted(flags.widths)]
     shapes += [tuple(shape) for shape in sorted(flags.shapes, key=math.prod)]

@@ -16,7 +16,7 @@ _REPEATS = 5
 
 
 def bytes_to_move(problem: Problem) -> int:
-    """Each input, output and int32 index once, as if the cache were endless."""
+    """Counts each input, output and int32 index once, as if the cache were endless."""
     edges = problem.inputs.edges
     # The softmax of sorted edges needs no sources.
     ids = edges.num_nodes + edges.num_edges * (problem.op != "edge_softmax")
@@ -24,7 +24,7 @@ def bytes_to_move(problem: Problem) -> int:
 
 
 def bytes_per_second(device: str) -> float:
-    """Read plus written, in the best of a few copies on every thread."""
+    """Counts the bytes both read and written, in the best of a few large copies."""
     source = np.ones(_ELEMENTS, np.float32)
     if device != "cpu":
         torch = _frameworks.load("torch")

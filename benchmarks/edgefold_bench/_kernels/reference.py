@@ -15,7 +15,7 @@ _EPSILONS_PER_TERM = 4
 _HALF_EPSILON = {"bfloat16": 2.0**-7, "float16": 2.0**-10}
 _SMALLEST_FLOAT16 = 2.0**-24
 
-# Values, how many terms each of their rows adds, and how large those terms are.
+# A sum is its values, the number of terms in each row, and the size of those terms.
 _Sum = tuple[Doubles, Any, Any]
 
 
@@ -31,7 +31,7 @@ def solve(problem: Problem, edges: EdgeList, arrays: list[Doubles]) -> list[Expe
         and problem.backward
         and problem.inputs.dtype in _HALF_EPSILON
     ):
-        # Each peer has its own rule for ties, so a source may get any of its edges' shares.
+        # Each peer has its own rule for ties, so any edge may bring a source a gradient.
         any_share = 2 * edges.out_degrees[:, None].astype(np.float64)
         expected[1] = replace(expected[1], peer_tolerance=any_share)
     return expected

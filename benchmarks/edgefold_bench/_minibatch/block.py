@@ -46,5 +46,5 @@ class Block:
         return self.num_src, self.num_dst
 
     def padded(self) -> EdgeList:
-        """With as many destinations as sources."""
+        """Returns the edges as a square graph, with as many destinations as sources."""
         return EdgeList(self.num_src, self.src.numpy(), self.dst.numpy())

@@ -46,7 +46,7 @@ def across_ranks(parser: argparse.ArgumentParser, arguments: Sequence[str]) -> N
 
 
 def _launch(case: str, ranks: int, quick: bool) -> Any:
-    """What the module `case` measures on so many ranks, of one thread each."""
+    """Runs the module `case` on single-threaded ranks, and returns its measurements."""
     with tempfile.TemporaryDirectory() as folder:
         output = Path(folder, "result.json")
         done = subprocess.run(

@@ -7,7 +7,7 @@ Ids = NDArray[np.int64]
 
 COMMUNITY_NODES = 2000
 DEGREE = 30
-STRAY_SHARE = 0.02  # Of edges, whose source is anywhere.
+STRAY_SHARE = 0.02  # This fraction of the edges may come from any community.
 
 
 def edges_into(wanted: range, communities: int) -> tuple[Ids, Ids]:

@@ -33,7 +33,7 @@ def _on_rank_0(call: Callable[[], object]) -> None:
 
 
 def _aligned(values: Any) -> Any:
-    """As a framework's arrays are. NumPy's own rows would straddle cache lines."""
+    """Aligns an array as a framework would. NumPy's rows straddle cache lines."""
     array = np.asarray(ef.empty(values.shape, "float32"))
     array[...] = values
     return array

@@ -40,8 +40,8 @@ MakePeer = Callable[[EdgeList, str], Peer]  # on a device
 def find(
     names: Sequence[str], device: str = "cpu", package: str = __name__
 ) -> tuple[dict[str, Any], dict[str, str]]:
-    """The class `Peer` of each module of `package` that can run, and why others cannot."""
-    os.environ.setdefault("DGLBACKEND", "pytorch")  # or DGL writes a file of settings
+    """Returns the `Peer` class of each peer that can run, and why the others cannot."""
+    os.environ.setdefault("DGLBACKEND", "pytorch")  # Or else DGL writes a config file.
     warnings.filterwarnings("ignore", "Sparse (CSR tensor support|invariant)")
     peers, missing = {}, {}
     for name in names:

@@ -25,7 +25,7 @@ class Peer:
 
     @cached_property
     def matrix(self) -> Any:
-        """With int64 indices, as its softmax requires."""
+        """The graph for `dgl.sparse`, whose softmax requires int64 indices."""
         edges = self._edges
         ends = (torch.from_numpy(x).to(self._device) for x in (edges.dst, edges.src))
         matrix = dgl.sparse.from_coo(*ends, shape=(edges.num_nodes, edges.num_nodes))
@@ -47,7 +47,7 @@ class Peer:
         return forms
 
     def _max(self, graph: Any, u: Tensor) -> Tensor:
-        """Its empty rows are -inf. This clears them for less than its layers do."""
+        """DGL gives empty rows -inf. This zeroes them faster than its layers do."""
         out: Tensor = dgl.ops.copy_u_max(graph, u)
         return out.index_fill_(0, self._empty_rows, 0) if len(self._empty_rows) else out
 

@@ -1,4 +1,4 @@
-"""Jitted JAX as a peer: gathers and segment ops, told all that is known of the ids."""
+"""Jitted JAX as a peer: gathers and segment ops, with every hint about the ids."""
 
 from dataclasses import dataclass
 from functools import partial

@@ -19,7 +19,7 @@ from .._problem import Problem
 class Peer:
     def __init__(self, edges: EdgeList, device: str) -> None:
         self.num_nodes, self.is_sorted = edges.num_nodes, edges.order is None
-        # int64, as scatter requires.
+        # The ids stay int64, which scatter requires.
         self.src, self.dst = (
             torch.from_numpy(x).to(device) for x in (edges.src, edges.dst)
         )
@@ -28,7 +28,7 @@ class Peer:
 
     @cached_property
     def adjacency(self) -> Any:
-        """With its transpose built."""
+        """The graph as a SparseTensor, with its transpose already built."""
         size = self.num_nodes, self.num_nodes
         matrix = torch_geometric.typing.SparseTensor(
             row=self.dst, col=self.src, sparse_sizes=size, is_sorted=self.is_sorted

@@ -54,7 +54,7 @@ class Adjacency:
         index_type: torch.dtype,
         dtype: torch.dtype,
     ) -> None:
-        """`edge_ids` are those of `by_dst`'s entries, unless they count up."""
+        """`edge_ids` maps each entry of `by_dst` to its edge, or is None if sorted."""
         self.by_dst, self.by_src = by_dst.to(index_type), by_src.to(index_type)
         self._src_order, self._dtype = src_order.to(index_type), dtype
         self._positions = torch.arange(len(src_order)).to(self._src_order)
@@ -65,14 +65,14 @@ class Adjacency:
 
     @cached_property
     def means(self) -> tuple[Tensor, Tensor]:
-        """Like `sums`, a matrix and its transpose."""
+        """The matrix that averages each node's neighbours, and its transpose."""
         degrees = self.by_dst.indptr.diff()
         values = (1 / degrees.double()).to(self._dtype).repeat_interleave(degrees)
         return self.by_dst.matrix(values), self.transposed(values)
 
     @cached_property
     def incidence(self) -> tuple[Tensor, Tensor]:
-        """From the sources and then the destinations to the edges, and its transpose."""
+        """The matrix that maps `cat([u, v])` to u + v per edge, and its transpose."""
         size, count = self.by_dst.num_columns, len(self._src_order)
         index_type, pattern = self._src_order.dtype, type(self.by_dst)
         dst = torch.repeat_interleave(self.by_dst.indptr.diff()).to(index_type)
@@ -105,7 +105,7 @@ class Adjacency:
         return _permute(values, self.entry_of_edge, self._edge_ids)
 
     def transposed(self, values: Tensor) -> Tensor:
-        """Only the values are moved: being trained, or gradients, they always change."""
+        """Permutes the values, which change on every call, into the cached transpose."""
         return self.by_src.matrix(values.index_select(0, self._src_order))
 
 
@@ -115,7 +115,7 @@ def _permute(x: Tensor, order: Tensor | None, inverse: Tensor | None) -> Tensor:
 
 
 class _Permute(torch.autograd.Function):
-    """Its gradient is a gather too, where that of `index_select` is a scatter."""
+    """A permutation whose gradient is a gather, not `index_select`'s slower scatter."""
 
     @staticmethod
     def forward(ctx: Any, x: Tensor, order: Tensor, inverse: Tensor) -> Tensor:
@@ -128,7 +128,7 @@ class _Permute(torch.autograd.Function):
 
 
 def addmm_into_empty(a: Tensor, x: Tensor) -> Tensor:
-    """Saves `A @ x` its zeroing and copying of the output."""
+    """Computes `A @ x` without first zeroing the output, or copying it."""
     out = x.new_empty(a.shape[0], x.shape[1])
     return torch.addmm(out, a, x, beta=0, out=out)
 
@@ -144,8 +144,8 @@ def sampled_addmm(a: Tensor, u: Tensor, v: Tensor) -> Tensor:
 
 
 def sampled_addmm_in_place(a: Tensor, u: Tensor, v: Tensor) -> Tensor:
-    """Saves `sampled_addmm` its copying of the indices."""
-    # Zeros, because beta=0 does not clear a NaN here.
+    """Computes `sampled_addmm` without copying the indices."""
+    # The output starts as zeros, because beta=0 does not clear a NaN here.
     zeros = torch.zeros_like(a.values())
     out = Pattern(a.crow_indices(), a.col_indices(), a.shape[1]).matrix(zeros)
     torch.sparse.sampled_addmm(out, v, u.T, beta=0, out=out)
@@ -167,7 +167,7 @@ def dot(spmm: Spmm, sddmm: Sddmm, graph: Adjacency, u: Tensor, v: Tensor) -> Any
 
 
 class Product(torch.autograd.Function):
-    """With a fixed matrix, which comes with its transpose."""
+    """A product with a constant matrix, whose transpose is given for the gradient."""
 
     @staticmethod
     def forward(ctx: Any, pair: tuple[Tensor, Tensor], spmm: Spmm, x: Tensor) -> Tensor:

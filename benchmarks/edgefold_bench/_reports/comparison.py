@@ -13,14 +13,14 @@ class Change:
 
 
 def changes(old: Json, new: Json) -> tuple[list[Change], list[str]]:
-    """Of the cells that both runs have, and the labels of those that the new one lacks."""
+    """Returns the change in each common cell, and the labels that the new run lacks."""
     later = {_key(cell): cell for cell in new["cells"]}
     found = [_change(x, later[_key(x)]) for x in old["cells"] if _key(x) in later]
     return found, [label(x) for x in old["cells"] if _key(x) not in later]
 
 
 def differences(old: Json, new: Json) -> list[str]:
-    """In the settings that a run's figures depend on."""
+    """Describes each setting that differs between the runs and affects their times."""
 
     def settings(report: Json) -> Json:
         keys = ("threads", "simd", "device", "framework")

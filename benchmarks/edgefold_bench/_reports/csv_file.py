@@ -14,7 +14,7 @@ def write(path: Path, reports: Sequence[Json]) -> None:
     names = dict.fromkeys(
         ["benchmark", "graph", *(name for row in rows for name in row)]
     )
-    # With the mark, Excel reads a file name that is not ASCII as UTF-8.
+    # Excel needs a byte-order mark to read text that is not ASCII as UTF-8.
     is_ascii = all(str(value).isascii() for row in rows for value in row.values())
     with path.open(
         "w", encoding="utf-8" if is_ascii else "utf-8-sig", newline=""

@@ -1,4 +1,4 @@
-"""Writes a run's JSON so that it is never half there, and reads it back."""
+"""Writes a run's JSON atomically, and reads it back."""
 
 import json
 import os
@@ -7,7 +7,7 @@ from typing import Any
 
 from .._results import FORMAT_VERSION, LABELS, Json
 
-# In seconds. Between these, no ratio of times overflows.
+# Times must lie between these seconds, so that no ratio of them overflows.
 _SHORTEST, _LONGEST = 1e-12, 1e12
 
 

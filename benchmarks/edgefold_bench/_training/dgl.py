@@ -15,7 +15,7 @@ class Peer:
         self._edges = edges
 
     def forms(self, model: str) -> dict[str, tuple[Prepare, float]]:
-        """Each with the arrays of hidden messages that it holds at its peak."""
+        """Returns each form, and how many edge-sized arrays it holds at once."""
         return {
             "dgl.nn": (partial(self._prepare, model), 0.7 if model == "gat" else 0.1)
         }

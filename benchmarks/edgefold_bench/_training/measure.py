@@ -16,11 +16,11 @@ from .._results import Json
 from . import layers
 from .network import HEAD_WIDTH, HEADS, Dataset, Prepare, make_epoch
 
-# Of an array's largest value. Rounding can tip a ReLU, which changes a gradient by far
-# more than it does the logits.
+# These are relative to an array's largest value. Rounding can flip a ReLU, which changes
+# a gradient far more than it changes the logits.
 _TOLERANCES = {"logits": 1e-4, "the first layer's gradient": 1e-2}
 _HIDDEN_BYTES = 4 * HEADS * HEAD_WIDTH
-_NODE_ARRAYS = 12  # of the hidden width, at the peak
+_NODE_ARRAYS = 12  # An epoch holds this many arrays of hidden features at its peak.
 
 
 def with_self_loops(edges: EdgeList) -> EdgeList:
@@ -77,12 +77,12 @@ def _forms(peer: Any, model: str, edges: EdgeList, data: Dataset) -> Forms:
 
 
 def _peak_bytes(prepare: Prepare, data: Dataset) -> int:
-    """Of building the graph and the network, and one epoch."""
+    """Measures building the graph and the network, and then one epoch."""
     return added_peak(lambda: make_epoch(prepare, data)())[1]
 
 
 def _check(agreed: list[Tensor], outputs: Sequence[Tensor]) -> None:
-    """If `agreed` is empty, these outputs fill it."""
+    """Compares the outputs with `agreed`, which the first outputs to arrive fill."""
     agreed[:] = agreed or outputs
     for name, wanted, got in zip(_TOLERANCES, agreed, outputs, strict=True):
         values = wanted.double().numpy()

@@ -16,7 +16,7 @@ HEADS, HEAD_WIDTH = 4, 32  # The other models' hidden layer has as many features
 
 @dataclass(frozen=True)
 class Weights:
-    """Of one layer, of any of the models."""
+    """The weights of one layer, for any of the models."""
 
     neighbours: Tensor  # (out, in)
     own: Tensor  # (out, in), for GraphSAGE
@@ -35,7 +35,7 @@ class Weights:
 
     @property
     def sizes(self) -> tuple[int, int]:
-        """The features in, and out."""
+        """The numbers of input and output features."""
         return self.neighbours.shape[1], self.neighbours.shape[0]
 
 

@@ -17,7 +17,7 @@ class Peer:
         self._edges = edges
 
     def forms(self, model: str) -> dict[str, tuple[Prepare, float]]:
-        """Each with the arrays of hidden messages that it holds at its peak."""
+        """Returns each form, and how many edge-sized arrays it holds at once."""
         messages = {"edge_index": 5.0 if model == "gat" else 2.5}
         if model != "gat":  # which gathers, whatever it is given
             messages["CSR"] = 0.2

@@ -26,7 +26,7 @@ SMALLER = "a tenth of the edges"
 _BUILD = "from_edges"
 _OPS = (_BUILD, "copy_u_sum", "u_mul_e_sum")
 _FACTOR, _DEGREE, _WIDTH = 10, 4, 64
-# Of the smaller graph. Its features take 96 MB, and so are out of any cache.
+# The smaller graph has this many edges. Its features take 96 MB, too much for a cache.
 _EDGES, _QUICK_EDGES = 1_500_000, 20_000
 
 
@@ -61,7 +61,7 @@ def scaling(parser: ArgumentParser, argv: Sequence[str]) -> None:
 
 
 def _random_graph(num_edges: int) -> EdgeList:
-    """In no order, and with no hubs that would stay in the cache."""
+    """Returns unsorted edges, with no hubs whose features would stay in the cache."""
     num_nodes = max(num_edges // _DEGREE, 1)
     src, dst = np.random.default_rng(0).integers(num_nodes, size=(2, num_edges))
     return EdgeList(num_nodes, src, dst)

@@ -18,7 +18,8 @@ from .._run import running
 from .._suite import FORWARD, PASSES
 
 _GRAPH, _OP, _WIDTH = "ten-nodes", "copy_u_sum", 16
-_CALLS = 100  # in each timing, as one takes little longer than reading the clock
+# Each timing makes this many calls, as one takes little longer than reading the clock.
+_CALLS = 100
 
 
 def small_call(parser: ArgumentParser, argv: Sequence[str]) -> None:
