@@ -4,6 +4,7 @@ import csv
 import gzip
 import itertools
 import json
+import re
 import statistics
 import subprocess
 import sys
@@ -176,31 +177,37 @@ def _spoil_gradient(out):
     return out
 
 
+SUM = ef.ops, "copy_u_sum", [*ONE_CELL, "--passes", "forward+backward"]
+GAT = ef, "gat_attention", ["attention", "--quick", "--kinds=gat", "--shapes=2x3"]
+
+
 @pytest.mark.parametrize(
-    ("spoil", "message"),
+    ("case", "spoil", "message"),
     [
-        (lambda out: _nudge_last(out, 0.01), "result[3999, 2]"),
-        (lambda out: _nudge_last(out, torch.nan), "is nan"),
-        (lambda out: out.double(), "float64"),
-        (_spoil_gradient, "grad_u["),
+        (SUM, lambda out: _nudge_last(out, 0.01), "sum width 3.*: result.3999, 2]"),
+        (SUM, lambda out: _nudge_last(out, torch.nan), "sum width 3.* is nan"),
+        (SUM, lambda out: out.double(), "sum width 3.*float64"),
+        (SUM, _spoil_gradient, r"sum width 3.*: grad_u\["),
+        (GAT, lambda out: _nudge_last(out, 0.001), "2x3: result.3999, 1, 2]"),
+        (GAT, lambda out: _nudge_last(out, torch.nan), "2x3.* is nan"),
+        (GAT, lambda out: out.double(), "2x3.*float64"),
+        (GAT, _spoil_gradient, r"2x3: grad_src_score\["),
     ],
-    ids=["one element", "nan", "type", "gradient"],
 )
 def test_a_wrong_result_stops_the_run_before_timing(
-    monkeypatch, tmp_path, capsys, spoil, message
+    monkeypatch, tmp_path, capsys, case, spoil, message
 ):
-    right = ef.ops.copy_u_sum
+    module, name, flags = case
+    right, path = getattr(module, name), tmp_path / "results.json"
 
-    def wrong(graph, x):
-        return spoil(right(graph, x)) if torch.is_tensor(x) else right(graph, x)
+    def wrong(graph, *x):
+        return spoil(right(graph, *x)) if torch.is_tensor(x[0]) else right(graph, *x)
 
-    monkeypatch.setattr(ef.ops, "copy_u_sum", wrong)
+    monkeypatch.setattr(module, name, wrong)
     monkeypatch.setattr(_timing, "_seconds", lambda call: pytest.fail("it was timed"))
-    path = tmp_path / "results.json"
-    assert main([*ONE_CELL, "--passes", "forward+backward", "--json", str(path)]) == 1
-    error = capsys.readouterr().err
-    assert "edgefold is wrong on powerlaw-small copy_u_sum width 3" in error
-    assert message in error
+    assert main([*flags, "--json", str(path)]) == 1
+    pattern = f"edgefold is wrong on powerlaw-small (copy_u_|gat ){message}"
+    assert re.search(pattern, capsys.readouterr().err)
     assert not path.exists()
 
 
@@ -265,6 +272,10 @@ def test_contenders_are_warmed_up_and_interleaved():
         (["--file", "no-such-file"], "does not exist"),
         (["--file", "."], "Is a directory"),
         (["--undirected"], "applies to --file"),
+        (["attention", "--kinds", "gcn"], "gatv2; got 'gcn'"),
+        (["attention", "--shapes", "8x8,64"], "HEADSxWIDTH, as 8x8; got '64'"),
+        (["attention", "--graphs", "pubmed"], "--data or $EDGEFOLD_DATA"),
+        (["attention-memory", "--shape", "0x8"], "positive integer; got '0'"),
         (["--device", "tpu"], "expected cpu, cuda or cuda:N"),
         (["--device", "cuda:99"], "needs a GPU"),
         (["--device", "cuda", "--framework", "numpy"], "needs --framework torch"),

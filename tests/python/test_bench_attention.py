@@ -5,8 +5,7 @@ import statistics
 
 import pytest
 
-import edgefold as ef
-from edgefold_bench import _graphs, _peers, _timing
+from edgefold_bench import _graphs, _peers
 from edgefold_bench._cli import main
 from edgefold_bench._contest import Form
 from edgefold_bench._edgefold import Edgefold
@@ -62,41 +61,6 @@ def test_every_cell_is_rated_against_the_faster_peer(run, capsys):
     assert f"6 of 6 cells: {mean:.2f}x" in capsys.readouterr().out
 
 
-def _spoil_gradient(out):
-    out.register_hook(lambda grad: grad * 1.001)
-    return out
-
-
-def _add_to_last(out, value):
-    change = torch.zeros_like(out)
-    change[-1, -1, -1] = value
-    return out + change
-
-
-@pytest.mark.parametrize(
-    ("spoil", "message"),
-    [
-        (lambda out: _add_to_last(out, 0.001), "result[59, 1, 2]"),
-        (lambda out: _add_to_last(out, torch.nan), "is nan"),
-        (lambda out: out.double(), "float64"),
-        (_spoil_gradient, "grad_src_score["),
-    ],
-    ids=["one element", "nan", "type", "gradient"],
-)
-def test_a_wrong_result_stops_the_run_before_timing(
-    monkeypatch, tmp_path, capsys, spoil, message
-):
-    right = ef.gat_attention
-    monkeypatch.setattr(ef, "gat_attention", lambda *args: spoil(right(*args)))
-    monkeypatch.setattr(_timing, "_seconds", lambda call: pytest.fail("it was timed"))
-    path = tmp_path / "results.json"
-    assert main(["attention", "--quick", *ONE_CELL, "--json", str(path)]) == 1
-    error = capsys.readouterr().err
-    assert "edgefold is wrong on powerlaw-small gat 2x3" in error
-    assert message in error
-    assert not path.exists()
-
-
 def test_a_wrong_form_of_a_peer_is_named_and_the_next_is_timed(run, capsys):
     class Cheat(StandIn):
         def forms(self, problem):
@@ -129,19 +93,3 @@ def test_an_absent_peer_is_named(run, monkeypatch, capsys):
     assert report["missing_peers"] == {"dgl": "absent_package is not installed"}
     assert report["cells"][0]["ratio"] is report["geometric_means"] is None
     assert "Not run: dgl" in capsys.readouterr().out
-
-
-@pytest.mark.parametrize(
-    ("flags", "message"),
-    [
-        (["attention", "--kinds", "gcn"], "gatv2; got 'gcn'"),
-        (["attention", "--shapes", "8x8,64"], "HEADSxWIDTH, as 8x8; got '64'"),
-        (["attention", "--graphs", "pubmed"], "--data or $EDGEFOLD_DATA"),
-        (["attention-memory", "--shape", "0x8"], "positive integer; got '0'"),
-    ],
-)
-def test_bad_flags_are_refused(capsys, flags, message):
-    with pytest.raises(SystemExit) as stop:
-        main(flags)
-    assert stop.value.code == 2
-    assert message in capsys.readouterr().err

@@ -17,9 +17,16 @@ import pytest
 import torch
 
 import edgefold as ef
-from edgefold_bench import _flag_values, _flags, _graphs, _reference, _suite
+from edgefold_bench import (
+    _flag_values,
+    _flags,
+    _graphs,
+    _reference,
+    _suite,
+    _torch_reference,
+)
 from edgefold_bench._cli import main
-from edgefold_bench._gpu import clock, contest, whole_graph
+from edgefold_bench._gpu import clock, contest
 from edgefold_bench._kernels import limit
 from edgefold_bench._peers import cusparse_library, torch_csr
 from stand_in_cusparse import Cusparse
@@ -61,7 +68,7 @@ def cusparse(monkeypatch):
     monkeypatch.setattr(contest, "_MOST_ROUNDS", 2)
     monkeypatch.setattr(contest, "_LARGEST_BATCH", 2)
     monkeypatch.setattr(limit, "_ELEMENTS", 1 << 16)
-    monkeypatch.setattr(whole_graph, "_ELEMENTS_PER_PIECE", 400)
+    monkeypatch.setattr(_torch_reference, "_ELEMENTS_PER_PIECE", 400)
     monkeypatch.setitem(_graphs._POWER_LAW_SIZES, "powerlaw-small", (100, 400))
     library = Cusparse()
     loader = SimpleNamespace(**vars(ctypes) | {"CDLL": lambda name: library})

@@ -11,6 +11,7 @@ from edgefold_bench._reference import Reference, Regions, WrongResultError
 
 torch = pytest.importorskip("torch")
 
+from edgefold_bench import _torch_reference
 from edgefold_bench._attention.reference import solve as solve_attention
 
 
@@ -21,40 +22,15 @@ def problem_of(op, edges):
     return Problem(op, Inputs(edges, features), backward=True)
 
 
-def dense(op, edges, *operands):
-    entries = torch.tensor(edges.dst), torch.tensor(edges.src)
-
-    def matrix(values, fill=0.0):
-        size = (edges.num_nodes, edges.num_nodes, *values.shape[1:])
-        return values.new_full(size, fill).index_put(entries, values)
-
-    u, other = operands[0], operands[-1]
-    linked = matrix(u.new_ones(edges.num_edges))
-    return {
-        "copy_u_sum": lambda: linked @ u,
-        "copy_u_mean": lambda: linked @ u / linked.sum(1, keepdim=True).clamp(min=1),
-        "copy_u_max": lambda: (
-            u.where(linked[..., None] > 0, -torch.inf).amax(1).nan_to_num(neginf=0)
-        ),
-        "u_mul_e_sum": lambda: matrix(other) @ u,
-        "u_mul_e_sum_heads": lambda: (matrix(other) * u).sum(1),
-        "u_dot_v": lambda: (other @ u.T)[entries][:, None],
-        "u_add_v": lambda: (other[:, None] + u)[entries],
-        "edge_softmax": lambda: matrix(u, -1e9).softmax(1)[entries],
-    }[op]()
-
-
 @pytest.mark.parametrize("op", _suite.OPS)
-def test_it_agrees_with_dense_autograd(op):
+def test_the_references_in_numpy_and_pytorch_agree(op):
     edges = _graphs.power_law_graph(60, 200)
     problem = problem_of(op, edges)
     specs = (*problem.operands, problem.upstream)
     arrays = [problem.inputs.values(spec).astype(np.float64) for spec in specs]
-    *operands, upstream = (torch.tensor(x, requires_grad=True) for x in arrays)
-    result = dense(op, edges, *operands)
-    wanted = [result, *torch.autograd.grad(result, operands, upstream)]
+    wanted = _torch_reference.outputs(problem, edges, [*map(torch.tensor, arrays)])
     for got, right in zip(solve(problem, edges, arrays), wanted, strict=True):
-        np.testing.assert_allclose(got.values, right.detach().numpy(), atol=1e-12)
+        np.testing.assert_allclose(got.values, right.numpy(), atol=1e-12)
 
 
 @pytest.mark.parametrize("op", [*_suite.OPS, *_suite.ATTENTIONS])

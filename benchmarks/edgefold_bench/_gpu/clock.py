@@ -13,6 +13,7 @@ _SHORTEST_SLEEP, _LONGEST_SLEEP = 0.0005, 0.02
 
 class Clock:
     def __init__(self, device: str) -> None:
+        self.device = device
         self._evictor = torch.empty(_EVICTION_BYTES, dtype=torch.uint8, device=device)
 
     def call_seconds(self, work: Work, repeats: int = 1) -> float:

@@ -52,8 +52,10 @@ def find(
         elif not is_installed(PACKAGES[name]):
             missing[name] = f"{PACKAGES[name]} is not installed"
         else:
+            # Only DGL and PyG have a module of their own for each benchmark.
+            home = package if name in LAYER_LIBRARIES else __name__
             try:
-                module = importlib.import_module(f"{package}.{name.replace('-', '_')}")
+                module = importlib.import_module(f"{home}.{name.replace('-', '_')}")
                 peers[name] = module.Peer
             except (ImportError, OSError) as error:  # as when built for another PyTorch
                 missing[name] = f"it cannot be loaded: {error}"

@@ -4,7 +4,6 @@ A form whose name starts with "cached" computes its gradients with a transpose t
 built with the graph.
 """
 
-from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from functools import partial
 from typing import Any, NamedTuple
@@ -16,8 +15,10 @@ from .._contest import Call, Form, Forms
 from .._frameworks.torch import make_call
 from .._graphs import EdgeList
 from .._problem import Problem
+from .._suite import ATTENTIONS
 from .._timing import timed
 from . import torch_kernels
+from .csr_attention import Attention
 from .torch_kernels import Adjacency, Pattern, Sddmm, Spmm
 
 
@@ -50,7 +51,8 @@ class Way(NamedTuple):
     index_types: Sequence[str] | None = None  # None stands for all of the peer's.
 
 
-class Peer(ABC):
+class Peer:
+    kernels: Kernels
     pattern_type = Pattern
     index_types: Sequence[str] = ("int32", "int64")
 
@@ -75,8 +77,9 @@ class Peer(ABC):
         self._make = partial(Adjacency, pattern, *transposed, edge_ids)
         self._graphs: dict[tuple[str, str], Adjacency] = {}
 
-    @abstractmethod
-    def ways(self, problem: Problem) -> Iterable[Way]: ...
+    def ways(self, problem: Problem) -> Iterable[Way]:
+        """Returns none for an op that is not a product, such as max or softmax."""
+        return _WAYS[problem.op](problem, self.kernels) if problem.op in _WAYS else ()
 
     def forms(self, problem: Problem) -> Forms:
         # A form may copy the node data for each head, or build the incidence matrix.
@@ -106,27 +109,18 @@ def _kernel(name: str) -> str:
     return f"{'stock' if name.startswith('stock') else ''} {'own' if own else 'BLAS'}"
 
 
-def ways(problem: Problem, kernels: Kernels) -> Iterable[Way]:
-    """Returns none for an op that is not a product, such as max or softmax."""
-    return _WAYS[problem.op](problem, kernels) if problem.op in _WAYS else ()
-
-
 def _products(matrices: str, problem: Problem, kernels: Kernels) -> Iterator[Way]:
     """`matrices` names the Adjacency's attribute with a matrix and its transpose."""
     if problem.backward:
         for name, spmm in kernels.paired_spmm().items():
             yield Way(
                 f"cached {name}",
-                partial(_product, spmm),
+                partial(torch_kernels.Product.apply, spmm),
                 lambda graph, *_: getattr(graph, matrices),
             )
         return
     for name, spmm in kernels.spmm.items():
         yield Way(name, spmm, lambda graph, *_: getattr(graph, matrices)[0])
-
-
-def _product(spmm: Spmm, pair: Any, x: Tensor) -> Any:
-    return torch_kernels.Product.apply(pair, spmm, x)  # type: ignore[no-untyped-call]
 
 
 def _u_mul_e_sum(problem: Problem, kernels: Kernels) -> Iterator[Way]:
@@ -194,6 +188,14 @@ def _u_add_v(problem: Problem, kernels: Kernels) -> Iterator[Way]:
             yield way._replace(function=partial(of_both_ends, way.function))
 
 
+def _attention(problem: Problem, kernels: Kernels) -> Iterator[Way]:
+    # Only GATv2 holds whole messages. The others hold a few scores for each head.
+    messages = 8 / problem.inputs.features[1] + 5 * (problem.op == "gatv2")
+    for name, spmm, sddmm in kernels.paired():
+        prepare = partial(Attention, spmm, sddmm)
+        yield Way(name, getattr(Attention, problem.op), prepare, messages)
+
+
 _WAYS: dict[str, Callable[[Problem, Kernels], Iterator[Way]]] = {
     "copy_u_sum": partial(_products, "sums"),
     "copy_u_mean": partial(_products, "means"),
@@ -201,4 +203,5 @@ _WAYS: dict[str, Callable[[Problem, Kernels], Iterator[Way]]] = {
     "u_mul_e_sum_heads": _u_mul_e_sum_heads,
     "u_dot_v": _u_dot_v,
     "u_add_v": _u_add_v,
+    **dict.fromkeys(ATTENTIONS, _attention),
 }

@@ -110,17 +110,13 @@ def _sddmm(a: Any, u: Tensor, v: Tensor) -> Any:
     return _Matrix(a.pattern, a.pattern.run("SDDMM", lib.SDDMM_ALGORITHM, *arrays))
 
 
-KERNELS = Kernels(
-    {name: partial(_spmm, number) for name, number in lib.SPMM_ALGORITHMS.items()},
-    {"SDDMM": _sddmm},
-    [(name, "SDDMM") for name in lib.SPMM_ALGORITHMS],
-)
-
-
 class Peer(csr_products.Peer):
-    pattern_type = _PlannedPattern
-    index_types = ("int32",)
+    kernels = Kernels(
+        {name: partial(_spmm, number) for name, number in lib.SPMM_ALGORITHMS.items()},
+        {"SDDMM": _sddmm},
+        [(name, "SDDMM") for name in lib.SPMM_ALGORITHMS],
+    )
+    pattern_type, index_types = _PlannedPattern, ("int32",)
 
     def ways(self, problem: Problem) -> Iterable[Way]:
-        is_supported = problem.inputs.dtype == "float32"
-        return csr_products.ways(problem, KERNELS) if is_supported else ()
+        return super().ways(problem) if problem.inputs.dtype == "float32" else ()

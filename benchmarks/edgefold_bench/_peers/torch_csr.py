@@ -45,7 +45,7 @@ class Peer(csr_products.Peer):
         self._fused_ways = _reductions if device == "cpu" else _bags
 
     def ways(self, problem: Problem) -> Iterable[Way]:
-        return [*csr_products.ways(problem, self.kernels), *self._fused_ways(problem)]
+        return [*super().ways(problem), *self._fused_ways(problem)]
 
 
 def _reductions(problem: Problem) -> Iterator[Way]:

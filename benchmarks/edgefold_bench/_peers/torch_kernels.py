@@ -170,7 +170,7 @@ class Product(torch.autograd.Function):
     """A product with a constant matrix, whose transpose is given for the gradient."""
 
     @staticmethod
-    def forward(ctx: Any, pair: tuple[Tensor, Tensor], spmm: Spmm, x: Tensor) -> Tensor:
+    def forward(ctx: Any, spmm: Spmm, pair: tuple[Tensor, Tensor], x: Tensor) -> Tensor:
         ctx.transposed, ctx.spmm = pair[1], spmm
         return spmm(pair[0], x)
 

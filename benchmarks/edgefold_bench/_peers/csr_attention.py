@@ -1,28 +1,17 @@
 """Attention built from a library's SpMM and SDDMM, one head at a time."""
 
-from collections.abc import Iterator
 from functools import partial
 
 import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from .._peers import torch_kernels
-from .._peers.csr_products import Kernels, Way
-from .._peers.torch_kernels import Adjacency, Sddmm, Spmm
-from .._problem import Problem
 from .._suite import NEGATIVE_SLOPE
+from . import torch_kernels
+from .torch_kernels import Adjacency, Sddmm, Spmm
 
 
-def ways(problem: Problem, kernels: Kernels) -> Iterator[Way]:
-    # Only GATv2 holds whole messages. The others hold a few scores for each head.
-    messages = 8 / problem.inputs.features[1] + 5 * (problem.op == "gatv2")
-    for name, spmm, sddmm in kernels.paired():
-        prepare = partial(_Attention, spmm, sddmm)
-        yield Way(name, getattr(_Attention, problem.op), prepare, messages)
-
-
-class _Attention:
+class Attention:
     def __init__(self, spmm: Spmm, sddmm: Sddmm, graph: Adjacency, *_: Tensor) -> None:
         self._weighted_sum = partial(torch_kernels.weighted_sum, spmm, sddmm, graph)
         self._dot = partial(torch_kernels.dot, spmm, sddmm, graph)
