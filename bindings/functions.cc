@@ -156,20 +156,20 @@ std::shared_ptr<ReduceFunction> CopyReduce(std::string_view reducer,
 // An operand's name, target, features and type.
 using NamedOperand = std::tuple<std::string, std::string, Shape, std::string>;
 
-// A copy of one operand, or `op` of two whose ranks may differ: their feature
-// axes are aligned from the right.
+// A copy of one operand, or `op` of two whose numbers of axes may differ: their
+// feature axes are aligned from the right.
 std::shared_ptr<ReduceFunction> AlignedReduce(
     std::string_view reducer, std::string_view op,
     const std::vector<NamedOperand>& operands) {
   std::vector<ArraySpec> specs;
-  size_t rank = 0;
+  size_t ndim = 0;
   for (const auto& [name, target, features, dtype] : operands) {
     specs.push_back(Describe(name, "target", target, features, dtype));
-    rank = std::max(rank, features.size());
+    ndim = std::max(ndim, features.size());
   }
   const auto padded = [&](size_t i) {
     ArraySpec spec = specs.at(i);
-    spec.features.insert(spec.features.begin(), rank - spec.features.size(), 1);
+    spec.features.insert(spec.features.begin(), ndim - spec.features.size(), 1);
     return spec;
   };
   const Reducer parsed = internal::ParseReducer(reducer);

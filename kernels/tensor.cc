@@ -4,7 +4,7 @@
 #include <bit>
 
 #include "kernels/errors.h"
-#include "kernels/runtime/out_of_memory.h"
+#include "kernels/runtime/memory.h"
 
 namespace edgefold {
 namespace {

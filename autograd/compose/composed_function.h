@@ -8,7 +8,7 @@
 
 #include "autograd/compose/program.h"
 #include "autograd/function.h"
-#include "kernels/launch/attention.h"
+#include "kernels/launch/device_kernels.h"
 #include "kernels/runtime/lazy.h"
 
 namespace edgefold::internal {
@@ -24,9 +24,12 @@ class SpecifiedFunction : public Function {
   std::span<const ArraySpec> outputs() const final { return outputs_; }
 
  protected:
-  Arguments ArgumentsOf(std::span<const TensorView> inputs,
-                        std::span<const TensorView> outputs) const {
-    return {inputs_, inputs, outputs_, outputs};
+  // Checks a call's arguments, and returns the kernels that can run it.
+  const DeviceKernels& CheckedKernels(
+      const Graph& graph, std::span<const TensorView> inputs,
+      std::span<const TensorView> outputs) const {
+    CheckArguments(graph, inputs_, inputs, outputs_, outputs);
+    return KernelsOn(graph);
   }
 
  private:

@@ -5,7 +5,11 @@ package(default_visibility = ["//bindings:__subpackages__"])
 # Averages a model's gradients over ranks.
 edgefold_cc_library(
     name = "gradient_reducer",
-    srcs = ["gradient_reducer.cc"],
+    srcs = [
+        "buckets.cc",
+        "buckets.h",
+        "gradient_reducer.cc",
+    ],
     hdrs = ["gradient_reducer.h"],
     # At -O2, GCC leaves a loop of unknown length scalar.
     copts = ["-O3"],

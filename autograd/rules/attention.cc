@@ -13,7 +13,7 @@
 
 #include "autograd/compose/composed_function.h"
 #include "kernels/errors.h"
-#include "kernels/launch/attention.h"
+#include "kernels/launch/device_kernels.h"
 
 namespace edgefold::internal {
 namespace {
@@ -63,6 +63,22 @@ Values ExpandSubset(std::span<const Value> members, Subset subset,
   return values;
 }
 
+ByRole<const TensorView*> SortByRole(std::span<const Role> roles,
+                                     std::span<const TensorView> arrays) {
+  ByRole<const TensorView*> sorted;
+  for (size_t i = 0; i < roles.size(); ++i) sorted[roles[i]] = &arrays[i];
+  return sorted;
+}
+
+AttentionOutputs NameOutputs(std::span<const TensorView> arrays) {
+  const auto at = [&](size_t i) {
+    return i < arrays.size() ? &arrays[i] : nullptr;
+  };
+  return {.out = at(0), .maxima = at(1), .sums = at(2), .unrounded = at(3)};
+}
+
+// Its inputs are the attention's inputs, its outputs, and its result's
+// gradient.
 class Backward final : public ComposedFunction {
  public:
   Backward(const AttentionSpec& attention, Subset wanted)
@@ -81,8 +97,14 @@ class Backward final : public ComposedFunction {
   void ForwardInto(const Context& context, const Graph& graph,
                    std::span<const TensorView> inputs,
                    std::span<const TensorView> outputs) const override {
-    AttendBackward(context, graph, attention_, roles_,
-                   ArgumentsOf(inputs, outputs));
+    const DeviceKernels& kernels = CheckedKernels(graph, inputs, outputs);
+    const AttentionOutputs saved = NameOutputs(
+        inputs.subspan(attention_.inputs.size(), attention_.outputs.size()));
+    kernels.attend_backward(
+        context, graph.topology(), attention_,
+        SortByRole(attention_.roles, inputs),
+        {saved.precise_out(), *saved.maxima, *saved.sums, inputs.back()},
+        SortByRole(roles_, outputs));
   }
 
   // A gradient for each of the attention's inputs.
@@ -172,7 +194,9 @@ class AttentionFunction final : public SpecifiedFunction {
   void ForwardInto(const Context& context, const Graph& graph,
                    std::span<const TensorView> inputs,
                    std::span<const TensorView> outputs) const override {
-    Attend(context, graph, attention_, ArgumentsOf(inputs, outputs));
+    CheckedKernels(graph, inputs, outputs)
+        .attend(context, graph.topology(), attention_,
+                SortByRole(attention_.roles, inputs), NameOutputs(outputs));
   }
 
   FunctionPtr WithResiduals() const override {

@@ -5,7 +5,7 @@
 
 #include "autograd/compose/composed_function.h"
 #include "autograd/rules/building_blocks.h"
-#include "kernels/launch/attention.h"
+#include "kernels/launch/device_kernels.h"
 
 namespace edgefold::internal {
 namespace {
@@ -24,7 +24,9 @@ class Derivative final : public ComposedFunction {
   void ForwardInto(const Context& context, const Graph& graph,
                    std::span<const TensorView> inputs,
                    std::span<const TensorView> outputs) const override {
-    SoftmaxDerivative(context, graph, ArgumentsOf(inputs, outputs));
+    CheckedKernels(graph, inputs, outputs)
+        .softmax_derivative(context, graph.topology(), inputs[0], inputs[1],
+                            outputs[0]);
   }
 
   Values Vjp(Backend& backend, const Values& primals, const Values& cotangents,
@@ -66,7 +68,8 @@ class SoftmaxFunction final : public SpecifiedFunction {
   void ForwardInto(const Context& context, const Graph& graph,
                    std::span<const TensorView> inputs,
                    std::span<const TensorView> outputs) const override {
-    Softmax(context, graph, ArgumentsOf(inputs, outputs));
+    CheckedKernels(graph, inputs, outputs)
+        .softmax(context, graph.topology(), inputs[0], outputs[0]);
   }
 
   Values Jvp(Backend& backend, const Values& primals,

@@ -7,7 +7,7 @@
 #include "autograd/rules/building_blocks.h"
 #include "autograd/rules/softmax.h"
 #include "kernels/errors.h"
-#include "kernels/launch/attention.h"
+#include "kernels/launch/device_kernels.h"
 
 namespace edgefold::internal {
 namespace {
@@ -15,8 +15,7 @@ namespace {
 // A Function of one input whose derivative is zero.
 class PiecewiseConstant final : public SpecifiedFunction {
  public:
-  using Kernel = void (*)(const Context&, const Graph&, double,
-                          const Arguments&);
+  using Kernel = decltype(&DeviceKernels::leaky_slopes);
 
   PiecewiseConstant(const char* name, Kernel kernel, double constant,
                     const ArraySpec& input, const ArraySpec& out)
@@ -28,7 +27,8 @@ class PiecewiseConstant final : public SpecifiedFunction {
   void ForwardInto(const Context& context, const Graph& graph,
                    std::span<const TensorView> inputs,
                    std::span<const TensorView> outputs) const override {
-    kernel_(context, graph, constant_, ArgumentsOf(inputs, outputs));
+    (CheckedKernels(graph, inputs, outputs).*kernel_)(context, constant_,
+                                                      inputs[0], outputs[0]);
   }
   Values Jvp(Backend& /*backend*/, const Values& /*primals*/,
              const Values& /*tangents*/) const override {
@@ -68,11 +68,12 @@ ValueWithSpec Scores(Backend& backend, const AttentionSpec& attention,
   }
   const ValueWithSpec z = ApplyFormula(
       backend, ends, Op::kAdd, PerEdge(attention, ends[0].spec.features));
-  const ValueWithSpec slopes = Apply(
-      backend,
-      std::make_shared<PiecewiseConstant>("leaky_slopes", LeakySlopes,
-                                          attention.constant, z.spec, z.spec),
-      {z});
+  const ValueWithSpec slopes =
+      Apply(backend,
+            std::make_shared<PiecewiseConstant>(
+                "leaky_slopes", &DeviceKernels::leaky_slopes,
+                attention.constant, z.spec, z.spec),
+            {z});
   if (attention.score == Score::kGat)
     return ApplyFormula(backend, {z, slopes}, Op::kMul, z.spec);
   return Reshape(
@@ -94,7 +95,8 @@ ValueWithSpec WeightedSum(Backend& backend, const AttentionSpec& attention,
   ValueWithSpec weights = Apply(backend, MakeSoftmax(scores.spec), {scores});
   if (const ValueWithSpec& seed = inputs[Role::kSeed]; seed.value.has_value()) {
     const auto draw = std::make_shared<PiecewiseConstant>(
-        "dropout", DropoutFactors, attention.dropout, seed.spec, weights.spec);
+        "dropout", &DeviceKernels::dropout_factors, attention.dropout,
+        seed.spec, weights.spec);
     weights = ApplyFormula(backend, {weights, Apply(backend, draw, {seed})},
                            Op::kMul, weights.spec);
   }

@@ -15,7 +15,6 @@
 #include "bindings/compiled/calls.h"
 #include "kernels/errors.h"
 #include "kernels/runtime/memory.h"
-#include "kernels/runtime/out_of_memory.h"
 #include "xla/ffi/api/ffi.h"
 
 namespace edgefold::bindings {

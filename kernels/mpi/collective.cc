@@ -4,7 +4,7 @@
 #include <functional>
 #include <new>
 
-#include "kernels/runtime/out_of_memory.h"
+#include "kernels/runtime/memory.h"
 
 namespace edgefold::internal {
 namespace {

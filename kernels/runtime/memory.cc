@@ -15,7 +15,6 @@
 
 #include "kernels/errors.h"
 #include "kernels/runtime/fork_safe_mutex.h"
-#include "kernels/runtime/out_of_memory.h"
 
 namespace edgefold::internal {
 namespace {

@@ -4,10 +4,23 @@
 #include <cstddef>
 #include <cstdint>
 #include <memory>
+#include <new>
+#include <stdexcept>
+#include <string>
 
 namespace edgefold::internal {
 
 inline constexpr int64_t kCacheLine = 64;
+
+// A std::bad_alloc that says what was asked for, and where.
+class OutOfMemory : public std::bad_alloc {
+ public:
+  explicit OutOfMemory(const std::string& text) : text_(text) {}
+  const char* what() const noexcept override { return text_.what(); }
+
+ private:
+  std::runtime_error text_;  // Unlike a string, it is copied without throwing.
+};
 
 struct Deallocate {
   size_t capacity = 0;

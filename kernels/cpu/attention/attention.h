@@ -6,7 +6,7 @@
 
 namespace edgefold::internal::cpu {
 
-// kernels/launch/attention.h describes these, and checks their arguments.
+// DeviceKernels describes these. Their arguments have been checked.
 void Softmax(const Context& context, const Topology& topology,
              const TensorView& logits, const TensorView& out);
 void SoftmaxDerivative(const Context& context, const Topology& topology,

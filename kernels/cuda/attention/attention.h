@@ -7,7 +7,7 @@
 
 namespace edgefold::internal::cuda {
 
-// kernels/launch/attention.h describes these, and checks their arguments.
+// DeviceKernels describes these. Their arguments have been checked.
 void Softmax(const Queue& queue, const Topology& graph,
              const TensorView& logits, const TensorView& out);
 void SoftmaxDerivative(const Queue& queue, const Topology& graph,

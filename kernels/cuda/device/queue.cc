@@ -8,7 +8,7 @@
 #include <utility>
 
 #include "kernels/errors.h"
-#include "kernels/runtime/out_of_memory.h"
+#include "kernels/runtime/memory.h"
 
 namespace edgefold::internal::cuda {
 namespace {
