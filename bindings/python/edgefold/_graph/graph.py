@@ -2,8 +2,8 @@
 
 import sys
 import weakref
-from collections.abc import Callable, Sequence
-from typing import Any, Self
+from collections.abc import Callable, MutableMapping, Sequence
+from typing import Any, Generic, Self, TypeVar
 
 import numpy as np
 
@@ -19,6 +19,7 @@ from .._base.registry import backend_of, mixed_frameworks
 from .._base.streams import queue_of, take_over
 from .sizes import GraphSizes, Ids, compiler_of
 
+_G = TypeVar("_G", bound="Graph")
 _FORMAT_VERSION = 1
 _FROM_EDGES, _SORT_EDGES = _core.GraphOp.from_edges(), _core.GraphOp.sort_edges()
 _FROM_CSR = {rows: _core.GraphOp.from_csr(rows) for rows in ("src", "dst")}
@@ -32,21 +33,21 @@ _ID_OPS = {
 image_converters: dict[str, Callable[[_core.Array], Any]] = {}
 
 
-class GraphKind:
-    """What a graph is, beside its image and sizes. A subclass of Graph has its own."""
+class GraphKind(Generic[_G]):
+    """What an instance of a subclass of Graph has, beside its image and its sizes."""
 
-    # A compiled program can hold only the name.
-    by_name: "weakref.WeakValueDictionary[str, GraphKind]" = (
-        weakref.WeakValueDictionary()
-    )
+    def __init__(self, name: str, graph_type: type[_G]) -> None:
+        self.name, self._graph_type = name, graph_type
+        kinds_by_name[name] = self
 
-    def __init__(self, name: str) -> None:
-        self.name = name
-        GraphKind.by_name[name] = self
-
-    def wrap(self, graph: "Graph") -> "Graph":
-        """From a plain Graph to one of this kind."""
+    def wrap(self, plain: "Graph") -> _G:
+        graph = self._graph_type(_empty=True)
+        vars(graph).update(vars(plain), _kind=self)
         return graph
+
+
+# A compiled program can hold only a kind's name.
+kinds_by_name: MutableMapping[str, GraphKind[Any]] = weakref.WeakValueDictionary()
 
 
 class Graph:
@@ -63,7 +64,7 @@ class Graph:
     _converted: dict[str, Any]  # Plugins keep the image here, as arrays of their own.
     _native: _core.Graph | None = None
     _shared: Array | None = None  # The image, if it is in shared memory.
-    _kind = GraphKind("edgefold.Graph")
+    _kind: GraphKind[Any] | None = None
 
     def __init__(self, *args: object, _empty: bool = False, **kwargs: object) -> None:
         # The library calls this too, since older torch.compile cannot trace __new__.
@@ -306,9 +307,8 @@ def make_graph(
     if ids.compiler is not None:
         image, *rest = _trace(ids.compiler, op, source, sizes, ids.arrays)
         return Graph._from_image(image, sizes), rest
-    native, rest = op.run(
-        None if source is None else source._concrete(), sizes, ids.arrays
-    )
+    read = None if source is None else source._concrete()
+    native, rest = op.run(read, sizes, ids.arrays)
     return Graph._wrap(native), rest
 
 

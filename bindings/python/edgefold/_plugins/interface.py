@@ -20,4 +20,4 @@ from .._core import (
     xla_gpu_handler,
     xla_handler,
 )
-from .._graph.graph import Graph, GraphKind, image_converters
+from .._graph.graph import Graph, image_converters, kinds_by_name

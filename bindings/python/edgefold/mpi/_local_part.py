@@ -2,7 +2,7 @@
 
 import itertools
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, TypeVar
 
 from .. import _core
 from .._base import background
@@ -16,16 +16,19 @@ from .._graph.sizes import compiler_of
 from ._communicators import checks_before_collective
 
 _SRC = _core.Axis.SRC
+_G = TypeVar("_G", bound=Graph)
 _numbers = itertools.count()
 
 
-class LocalPart(GraphKind):
+class LocalPart(GraphKind[_G]):
     """The local graph's sources are this rank's nodes, and then its halo: the other
     ranks' nodes that have an edge to one of this rank's.
     """
 
-    def __init__(self, ranks: _core.Communicator, native: _core.Partition) -> None:
-        super().__init__(f"edgefold.Partition {next(_numbers)}")
+    def __init__(
+        self, graph_type: type[_G], ranks: _core.Communicator, native: _core.Partition
+    ) -> None:
+        super().__init__(f"edgefold.Partition {next(_numbers)}", graph_type)
         self.ranks, self.native = ranks, native
         self.node_ids = numpy_backend.adopt(native.node_ids())
         self.edge_ids = numpy_backend.adopt(native.edge_ids())

@@ -24,7 +24,7 @@ def partition(g: Graph, *, comm: Any = None) -> "Partition":
         if isinstance(g, Partition):
             _refuse("be partitioned again")
         native = g._concrete()
-    return _PartitionKind(ranks, ranks.partition(native)).partition()
+    return _wrap(ranks, ranks.partition(native))
 
 
 def partition_edges(
@@ -44,7 +44,7 @@ def partition_edges(
             )
         ends = [export_ids(src, "src"), export_ids(dst, "dst")]
         check_fits((num_src, num_dst // ranks.size), 0, bytes_per_node=32)
-    return _PartitionKind(ranks, ranks.partition_edges(ends, num_dst)).partition()
+    return _wrap(ranks, ranks.partition_edges(ends, num_dst))
 
 
 class Partition(Graph):
@@ -54,7 +54,7 @@ class Partition(Graph):
     degrees the whole graph's. A kernel that reads sources is a collective.
     """
 
-    _kind: "_PartitionKind"
+    _kind: "LocalPart[Partition]"
 
     def _localise(
         self, backend: Backend, function: _core.Function, inputs: Sequence[Any]
@@ -123,14 +123,8 @@ def _refuse(action: str) -> NoReturn:
     )
 
 
-class _PartitionKind(LocalPart):
-    def wrap(self, graph: Graph) -> Partition:
-        part = Partition(_empty=True)
-        vars(part).update(vars(graph), _kind=self)
-        return part
-
-    def partition(self) -> Partition:
-        return self.wrap(Graph._wrap(self.native.local_graph()))
+def _wrap(ranks: _core.Communicator, native: _core.Partition) -> Partition:
+    return LocalPart(Partition, ranks, native).wrap(Graph._wrap(native.local_graph()))
 
 
 @tracing.opaque

@@ -203,8 +203,10 @@ class Conformance(Harness):
     def test_function_has_its_own_backward(self) -> None:
         scale, x, head = (features((4, 3), seed=seed) for seed in range(3))
         inputs = self._arrays([scale, x])
-        none, share = self.gradients(_ScaledGradient(), inputs, self.from_numpy(head))
-        self._assert_close(share, scale * head, "float32", "gradient")
+        none, gradient = self.gradients(
+            _ScaledGradient(), inputs, self.from_numpy(head)
+        )
+        self._assert_close(gradient, scale * head, "float32", "gradient")
         if none is not None:
             self._assert_close(none, np.zeros((4, 3)), "float32", "gradient of None")
 
@@ -292,5 +294,7 @@ class Conformance(Harness):
         expected = _reference.hessian_products(
             lambda *x: (reference(*x) ** 2).sum() / 2, values, head
         )
-        for share, product in zip(second(), expected, strict=True):
-            self._assert_close(share, product, "float32", f"second order of {function}")
+        for gradient, product in zip(second(), expected, strict=True):
+            self._assert_close(
+                gradient, product, "float32", f"second order of {function}"
+            )

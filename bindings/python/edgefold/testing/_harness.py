@@ -93,12 +93,12 @@ class Harness:
         slopes = _reference.gradients(
             lambda *x: (reference(*x) * weights).sum(), values
         )
-        shares = self.gradients(function, inputs, self.from_numpy(head))
-        for i, (share, slope) in enumerate(zip(shares, slopes, strict=True)):
+        gradients = self.gradients(function, inputs, self.from_numpy(head))
+        for i, (gradient, slope) in enumerate(zip(gradients, slopes, strict=True)):
             note = f"gradient {i} of {function}"
-            if share is not None or slope.any():
-                assert_same(type(share), type(result), note)
-                self._assert_close(share, slope, types[i], note, narrowest)
+            if gradient is not None or slope.any():
+                assert_same(type(gradient), type(result), note)
+                self._assert_close(gradient, slope, types[i], note, narrowest)
 
 
 def address_of(array: Array) -> int:

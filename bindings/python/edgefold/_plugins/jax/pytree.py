@@ -41,14 +41,15 @@ def leaf_of(graph: Graph) -> Any:
 
 
 def _flatten(graph: Graph) -> tuple[tuple[Any], Any]:
-    return (leaf_of(graph),), (graph._sizes, graph._kind)
+    kind = () if graph._kind is None else (graph._kind,)
+    return (leaf_of(graph),), (*graph._sizes, *kind)
 
 
 def _unflatten(structure: Any, leaves: Any) -> Any:
-    sizes, kind = structure
-    graph = Graph._from_image(leaves[0], sizes)
+    is_plain = isinstance(structure[-1], int)
+    graph = Graph._from_image(leaves[0], structure if is_plain else structure[:-1])
     graph._converted["jax"] = leaves[0]  # JAX may pass anything, and must get it back.
-    return kind.wrap(graph)
+    return graph if is_plain else structure[-1].wrap(graph)
 
 
 def register(graph_type: type[Graph]) -> None:

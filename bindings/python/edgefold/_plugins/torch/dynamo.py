@@ -11,7 +11,7 @@ import torch
 from torch import Tensor
 from torch.utils import _pytree
 
-from ..interface import Graph, GraphKind, tracing
+from ..interface import Graph, kinds_by_name, tracing
 from . import backend  # noqa: F401 (the operators must exist before tracing starts)
 
 _GRAPH = "a graph"  # Marks the tuple that stands for one.
@@ -59,19 +59,16 @@ class _DynamoTracer:
     def _flatten(self, value: Any) -> Any:
         if isinstance(value, Graph):
             image = torch.as_tensor(self.image_of(value))
-            return (_GRAPH, value._kind.name, image, *value._sizes)
+            kind = "" if value._kind is None else value._kind.name
+            return (_GRAPH, kind, image, *value._sizes)
         return torch.as_tensor(value) if isinstance(value, np.ndarray) else value
 
 
 def _unflatten(value: Any) -> Any:
-    if (
-        isinstance(value, tuple)
-        and value
-        and isinstance(value[0], str)
-        and value[0] == _GRAPH
-    ):
-        _, kind, image, *sizes = value
-        return GraphKind.by_name[kind].wrap(Graph._from_image(image, sizes))
+    match value:
+        case (str(mark), kind, image, *sizes) if mark == _GRAPH:
+            graph = Graph._from_image(image, sizes)
+            return kinds_by_name[kind].wrap(graph) if kind else graph
     return value
 
 
