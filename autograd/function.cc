@@ -35,14 +35,14 @@ class UsageProbe final : public Backend {
 
 }  // namespace
 
-std::string Function::Signature() const {
-  std::string text = Name();
-  for (const ArraySpec& spec : inputs())
-    text += " " + internal::Signature(spec);
-  text += " ->";
-  for (const ArraySpec& spec : outputs())
-    text += " " + internal::Signature(spec);
-  return text;
+const std::string& Function::Signature() const {
+  return signature_.Get([&] {
+    std::string text = Name();
+    for (const auto& spec : inputs()) text += " " + internal::Signature(spec);
+    text += " ->";
+    for (const auto& spec : outputs()) text += " " + internal::Signature(spec);
+    return text;
+  });
 }
 
 std::vector<Array> Function::Forward(const Context& context, const Graph& graph,

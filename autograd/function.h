@@ -22,6 +22,7 @@
 #include "kernels/context.h"
 #include "kernels/graph.h"
 #include "kernels/message/array_spec.h"
+#include "kernels/runtime/lazy.h"
 #include "kernels/tensor.h"
 
 namespace edgefold::internal {
@@ -64,7 +65,7 @@ class Function : public std::enable_shared_from_this<Function> {
 
   // Two Functions have equal signatures only if they compute the same thing.
   // Compiled programs refer to a Function by its signature.
-  std::string Signature() const;
+  const std::string& Signature() const;
 
   // Checks the arguments, and overwrites the outputs.
   virtual void ForwardInto(const Context& context, const Graph& graph,
@@ -104,6 +105,8 @@ class Function : public std::enable_shared_from_this<Function> {
 
   // Called if an ordered call cannot begin, so that the other ranks fail too.
   virtual void TellOtherRanks(const std::exception& /*error*/) const {}
+
+  Lazy<std::string> signature_;
 };
 
 // `spec` with a first feature axis of `size` samples.

@@ -10,7 +10,6 @@
 #include <tuple>
 #include <utility>
 
-#include "autograd/rules/softmax.h"
 #include "bindings/module.h"
 #include "kernels/errors.h"
 

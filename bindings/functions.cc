@@ -144,15 +144,6 @@ std::shared_ptr<ReduceFunction> BinaryReduce(
       std::move(rhs)));
 }
 
-std::shared_ptr<ReduceFunction> CopyReduce(std::string_view reducer,
-                                           std::string_view target,
-                                           Shape features,
-                                           std::string_view dtype) {
-  return std::make_shared<ReduceFunction>(internal::CopyReduceFormula(
-      internal::ParseReducer(reducer),
-      Describe("data", "target", target, std::move(features), dtype)));
-}
-
 // An operand's name, target, features and type.
 using NamedOperand = std::tuple<std::string, std::string, Shape, std::string>;
 
@@ -249,7 +240,6 @@ void BindFunctions(py::module_& module) {
   py::class_<ReduceFunction, Function, std::shared_ptr<ReduceFunction>>(
       module, "ReduceFunction")
       .def_static("binary", &BinaryReduce)
-      .def_static("copy", &CopyReduce)
       .def_static("aligned", &AlignedReduce)
       .def("relabelled", [](const ReduceFunction& self, bool has_out_map) {
         return std::make_shared<ReduceFunction>(

@@ -3,7 +3,6 @@
 #include <string_view>
 
 #include "bindings/arrays.h"
-#include "bindings/compiled/xla.h"
 #include "bindings/module.h"
 #include "kernels/device.h"
 #include "kernels/runtime/gpu_runtime.h"
@@ -48,7 +47,6 @@ void BindGpu(py::module_& module) {
              });
   module.def("cusparse_calls",
              [] { return Gpu<GpuRuntime>().cusparse_calls(); });
-  module.def("xla_gpu_handler", [] { return py::capsule(XlaGpuHandler()); });
 }
 
 }  // namespace edgefold::bindings

@@ -10,7 +10,6 @@
 #include <utility>
 
 #include "bindings/arrays.h"
-#include "bindings/compiled/xla.h"
 #include "kernels/context.h"
 #include "kernels/cpu/contiguous.h"
 #include "kernels/cpu/simd/dispatch.h"
@@ -41,7 +40,6 @@ void BindRuntime(pybind11::module_& module) {
   module.def("set_simd_target", [](const std::optional<std::string>& name) {
     internal::cpu::ForceSimdTarget(name.value_or(""));
   });
-  module.def("xla_handler", [] { return pybind11::capsule(XlaHandler()); });
   module.def("copied_bytes", &internal::cpu::CopiedBytes);
 }
 
@@ -57,6 +55,7 @@ PYBIND11_MODULE(_core, module) {
   BindMpi(module);
   BindRuntime(module);
   BindGpu(module);
+  BindXla(module);
 }
 
 }  // namespace edgefold::bindings

@@ -18,6 +18,7 @@ void BindFunctions(pybind11::module_& module);
 void BindGpu(pybind11::module_& module);
 void BindGraphs(pybind11::module_& module);
 void BindMpi(pybind11::module_& module);
+void BindXla(pybind11::module_& module);
 
 // Python has no const, and a Function has no method that changes it.
 inline std::shared_ptr<internal::Function> Bindable(

@@ -7,6 +7,8 @@
 
 namespace edgefold::internal {
 
+// The softmax, over each destination's edges, of logits on the edge axis.
+FunctionPtr MakeSoftmax(const ArraySpec& logits);
 FunctionPtr MakeAttention(const AttentionSpec& attention);
 
 // Builds the attention from other Functions, in unfused_attention.cc. It needs

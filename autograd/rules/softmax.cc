@@ -1,9 +1,8 @@
-#include "autograd/rules/softmax.h"
-
 #include <memory>
 #include <string>
 
 #include "autograd/compose/composed_function.h"
+#include "autograd/rules/attention.h"
 #include "autograd/rules/building_blocks.h"
 #include "kernels/launch/device_kernels.h"
 

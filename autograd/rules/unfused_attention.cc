@@ -5,7 +5,6 @@
 #include "autograd/compose/composed_function.h"
 #include "autograd/rules/attention.h"
 #include "autograd/rules/building_blocks.h"
-#include "autograd/rules/softmax.h"
 #include "kernels/errors.h"
 #include "kernels/launch/device_kernels.h"
 

@@ -1,4 +1,5 @@
-#include "bindings/compiled/xla.h"
+// The handlers by which XLA runs a CompiledCall. XLA's interface is all in its
+// headers, so this links nothing.
 
 #include <algorithm>
 #include <condition_variable>
@@ -13,6 +14,7 @@
 #include <vector>
 
 #include "bindings/compiled/calls.h"
+#include "bindings/module.h"
 #include "kernels/errors.h"
 #include "kernels/runtime/memory.h"
 #include "xla/ffi/api/ffi.h"
@@ -177,7 +179,13 @@ XLA_FFI_DEFINE_HANDLER(kHandler, RunOnCpu,
 
 }  // namespace
 
-void* XlaGpuHandler() { return reinterpret_cast<void*>(kGpuHandler); }
-void* XlaHandler() { return reinterpret_cast<void*>(kHandler); }
+void BindXla(pybind11::module_& module) {
+  module.def("xla_handler", [] {
+    return pybind11::capsule(reinterpret_cast<void*>(kHandler));
+  });
+  module.def("xla_gpu_handler", [] {
+    return pybind11::capsule(reinterpret_cast<void*>(kGpuHandler));
+  });
+}
 
 }  // namespace edgefold::bindings

@@ -10,7 +10,6 @@
 #include <optional>
 #include <vector>
 
-#include "autograd/rules/softmax.h"
 #include "kernels/cuda/device/long_rows.h"
 #include "tests/cpp/check.h"
 

@@ -19,9 +19,10 @@ LAYERS = ["_core", "_base", "_graph", "_calls", "_ops", "_plugins", "ops", ""]
 LAYERS += ["mpi", "testing"]
 INTERFACE = "edgefold._plugins.interface"
 # These find plugins by name, which is the one import that may point upward.
-FINDERS = {"edgefold._base.registry", "edgefold._base.import_hook"}
+FINDERS = {"edgefold._base.registry", "edgefold._base.import_hook", "edgefold._plugins"}
 GRAPH_MEMBERS = {"_image", "_sizes", "_kind", "_native", "_converted"}
 GRAPH_MEMBERS |= {"_concrete", "_from_image"}
+NAMESAKES = {"ctx.function"}  # Of frameworks' objects, not of ours.
 FRAMEWORKS = r"torch|dynamo|jax|xla|pjrt|chainer|mxnet|cupy"
 
 
@@ -50,11 +51,17 @@ class Sources:
                 yield (whole, None) if whole in self.trees else (source, alias.name)
 
     def own_imports(self, module):
-        return [x for x in self.imports(module) if x[0] in self.trees]
+        return [x for x in self.imports(module) if x[0].split(".")[0] == "edgefold"]
 
 
 def layer(module):
     return LAYERS.index([*module.split("."), ""][1])
+
+
+def imports_of_aliases(sources):
+    """The old module names that pickles use stand for the whole package."""
+    found = [to for module in sources.trees for to, _ in sources.own_imports(module)]
+    return [to for to in found if to not in sources.trees]
 
 
 def circle(sources):
@@ -77,11 +84,21 @@ def upward_imports(sources):
 
 
 def imports_by_name(sources):
+    by_name = r"\b(import_module|__import__|import_after)\b|modules\W+(get\W+)?edgefold"
     return [
         module
         for module, tree in sources.trees.items()
-        if module not in FINDERS
-        and re.search(r"\b(import_module|__import__)\(", ast.unparse(tree))
+        if module not in FINDERS and re.search(by_name, ast.unparse(tree))
+    ]
+
+
+def frameworks_outside_plugins(sources):
+    """And plugins, outside themselves: all else reaches them by the registry."""
+    return [
+        (module, to)
+        for module in sources.trees
+        for to, _ in sources.imports(module)
+        if not plugin_of(module) and (re.match(FRAMEWORKS, to) or plugin_of(to))
     ]
 
 
@@ -123,10 +140,7 @@ def members_past_the_interface(sources):
         (module, ast.unparse(node))
         for module in filter(plugin_of, sources.trees)
         for node in sources.nodes(module, ast.Attribute)
-        if node.attr in hidden
-        and re.search(
-            r"(call|graph|value|full)$", ast.unparse(node.value), re.IGNORECASE
-        )
+        if node.attr in hidden | {"_core"} and ast.unparse(node) not in NAMESAKES
     ]
 
 
@@ -157,7 +171,16 @@ PLANTED = [
         "_plugins/array.py",
         "from edgefold import _load_array",
     ),
-    (members_past_the_interface, "_plugins/jax/primitive.py", "call.function"),
+    (
+        members_past_the_interface,
+        "_plugins/jax/primitive.py",
+        "call_on(image).function",
+    ),
+    (members_past_the_interface, "_plugins/torch/mpi.py", "mpi_support._core"),
+    (imports_of_aliases, "_base/array.py", "from edgefold._kernels import vjp"),
+    (imports_by_name, "_base/array.py", "sys.modules['edgefold.mpi']"),
+    (frameworks_outside_plugins, "_graph/graph.py", "import jax"),
+    (frameworks_outside_plugins, "mpi/_seed.py", "from .._plugins import array"),
     (members_past_the_interface, "_plugins/jax/pytree.py", "graph._shared"),
     (frameworks_in_mpi, "mpi/_seed.py", "return backend.name == 'PyTorch'"),
 ]

@@ -1,6 +1,7 @@
 """What importing the package does, and what it says about itself."""
 
 import doctest
+import inspect
 import pickle
 import pydoc
 
@@ -95,4 +96,30 @@ def test_a_pickle_that_holds_a_function_opens_whichever_release_wrote_it(module,
     for name in names.split():
         function = getattr(ef.ops if "ops" in module else ef, name)
         assert pickle.loads(f"c{module}\n{name}\n.".encode()) is function
-        assert b"edgefold._" not in pickle.dumps(function)
+        if inspect.isfunction(function):
+            assert b"edgefold._" not in pickle.dumps(function)
+
+
+@pytest.mark.parametrize("kind", [ef.Backend, ef.Call, ef.Function])
+def test_a_class_to_be_subclassed_has_its_source(kind):
+    assert inspect.getsource(kind).startswith(f"class {kind.__name__}(")
+
+
+HOOK_BYPASSED = """
+import importlib, sys
+from importlib.machinery import PathFinder
+import edgefold as ef
+from edgefold import mpi
+
+importlib.reload(mpi)
+sys.meta_path.insert(0, PathFinder)
+import jax, torch
+
+graph, model = ef.Graph.from_edges([0], [1], 2), torch.nn.Linear(1, 1)
+step = torch.compile(ef.ops.copy_u_sum, backend="eager", fullgraph=True)
+print(step(graph, torch.ones(2)).tolist(), mpi.allreduce_gradients(model) is model)
+"""
+
+
+def test_plugins_load_even_if_another_finder_imports_the_framework():
+    assert run_python(HOOK_BYPASSED).strip() == "[0.0, 1.0] True"

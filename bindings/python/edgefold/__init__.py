@@ -9,8 +9,8 @@
 [2.0, 0.0, 12.0]
 
 Pass PyTorch tensors or JAX arrays instead, and that framework differentiates the call.
-`binary_reduce` has every combination of message and reducer, and `edgefold.ops` has
-them under DGL's names. `edgefold.mpi` trains across processes.
+Next, see help on `ef.Graph`, `ef.ops` (messages, softmax and pooling), `ef.binary_reduce`
+(every message and reducer), `ef.gat_attention` and `edgefold.mpi`.
 """
 
 import sys as _sys
@@ -55,8 +55,9 @@ __all__ = [
 
 # A pickled model may hold one of these functions, which pickle finds by its module. New
 # pickles name this module, and older ones name those below.
-for _name in {*__all__} - {"ops"}:
-    globals()[_name].__module__ = __name__
+for _name in __all__:
+    if _name.islower() and _name != "ops":
+        globals()[_name].__module__ = __name__
 _FORMER_MODULES = (
     "array attention backend function kernels reading registry runtime vjp"
 )

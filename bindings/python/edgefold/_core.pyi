@@ -136,10 +136,6 @@ class ReduceFunction(Function):
         /,
     ) -> ReduceFunction: ...
     @staticmethod
-    def copy(
-        reducer: str, target: str, features: Sequence[int], dtype: str, /
-    ) -> ReduceFunction: ...
-    @staticmethod
     def aligned(
         reducer: str,
         op: str,

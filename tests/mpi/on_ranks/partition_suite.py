@@ -167,7 +167,7 @@ def test_second_derivatives_forward_mode_and_vmap(pair):
 
 
 def test_a_sum_overlaps_its_exchange_only_where_few_edges_are_cut(pair):
-    copy = _core.ReduceFunction.copy("sum", "src", (2,), "float32")
+    copy = _core.ReduceFunction.aligned("sum", "copy", [("x", "u", (2,), "float32")])
     chain = mpi.partition(ef.Graph.from_edges(*chain_edges(), 36))
     assert chain._kind.native.overlapped_function(copy) is not None
     assert (pair[1]._kind.native.overlapped_function(copy) is None) == (SIZE > 1)

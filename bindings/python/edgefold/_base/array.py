@@ -28,6 +28,7 @@ class Array(_core.Array, NDArrayOperatorsMixin):
     Its operators are NumPy's, so they run on the host.
     """
 
+    __module__ = "edgefold"
     _descriptor: shared_memory.Descriptor | None = None
 
     def __new__(cls, exported: object) -> Self:  # Array.__new__(Array) must fail.
@@ -88,8 +89,8 @@ class Array(_core.Array, NDArrayOperatorsMixin):
     def __bool__(self) -> bool:
         return bool(np.asarray(self.to("cpu")))
 
-    # Without these, int(a) would parse the array's bytes as text.
     def __int__(self) -> int:
+        """The only element. By default, Python would parse the bytes as text."""
         return int(np.asarray(self.to("cpu")))
 
     def __float__(self) -> float:

@@ -116,8 +116,7 @@ class Call(ABC):
         """
         raise NotImplementedError
 
-    @property
-    def _device(self) -> str:
+    def _graph_device(self) -> str:
         raise NotImplementedError
 
     def _check_devices(self, inputs: Sequence[Any]) -> None:

@@ -43,6 +43,10 @@ def device_number(name: str) -> int:
     return 0 if name == "cpu" else int(name.partition(":")[2]) + 1
 
 
+def device_numbered(number: int) -> str:
+    return f"cuda:{number - 1}" if number else "cpu"
+
+
 def restore_device(loaded: _Movable, device: str) -> _Movable:
     """Moves what was unpickled to its device, or warns if that device is missing."""
     try:

@@ -6,29 +6,36 @@ import sys
 from importlib.machinery import ModuleSpec
 from types import ModuleType
 
+_followers: set[tuple[str, str]] = set()  # Each with its trigger first.
+
 
 def import_after(trigger: str, follower: str) -> None:
-    if sys.modules.get(trigger) is not None:
-        importlib.import_module(follower)
-        return
-    _watcher.followers.setdefault(trigger, []).append(follower)
+    _followers.add((trigger, follower))
     if _watcher not in sys.meta_path:
         sys.meta_path.insert(0, _watcher)
+    catch_up(trigger)
+
+
+def catch_up(only: str | None = None) -> None:
+    """Imports the followers that are due, even if another finder found the trigger."""
+    for trigger, follower in [*_followers]:
+        if only in (None, trigger) and sys.modules.get(trigger) is not None:
+            importlib.import_module(follower)
+            _followers.discard((trigger, follower))
 
 
 class _Watcher:
     """Finds no module itself, but extends the loader that the other finders give."""
 
     def __init__(self) -> None:
-        self.followers: dict[str, list[str]] = {}
         self._searching: set[str] = set()
 
     def find_spec(
         self, fullname: str, path: object = None, target: object = None
     ) -> ModuleSpec | None:
-        if fullname not in self.followers or fullname in self._searching:
+        if fullname not in dict([*_followers]) or fullname in self._searching:
             return None
-        self._searching.add(fullname)
+        self._searching.add(fullname)  # So that the search below passes this finder by.
         try:
             spec = importlib.util.find_spec(fullname)
         finally:
@@ -39,8 +46,7 @@ class _Watcher:
 
         def load_with_followers(module: ModuleType) -> None:
             load(module)
-            for follower in self.followers.get(module.__name__, ()):
-                importlib.import_module(follower)
+            catch_up(fullname)  # Another trigger may be only partly imported.
 
         spec.loader.exec_module = load_with_followers  # type: ignore[method-assign]
         return spec

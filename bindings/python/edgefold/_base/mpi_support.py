@@ -70,10 +70,10 @@ class MpiSupport:
         return False
 
 
-# By the name of the Backend. A plugin adds its own when its framework is imported.
+# By the name of the Backend. Each plugin adds its own.
 supports: dict[str, MpiSupport] = {}
-# The subclasses of Graph that edgefold.mpi has defined by then.
-graph_types: list[type] = []
+# The subclasses of Graph in edgefold.mpi, which a compiler may need to be told of.
+graph_types: set[type] = set()
 
 
 def distinct(items: Sequence[Any]) -> list[Any]:

@@ -17,8 +17,8 @@ class Tracer(Protocol):
     def call(self, name: str, args: Any, kwargs: Any) -> Any:
         """Traces a function from graphs, arrays and constants to graphs and arrays."""
 
-    def call_on_tree(self, name: str, tree: Any, options: Any) -> Any:
-        """Traces a function from nested containers of arrays to the like."""
+    def call_on_tree(self, name: str, tree: Any, options: Any, convert: Any) -> Any:
+        """Traces a function of nested arrays, with `convert(self, options)`, if it can."""
 
     def call_user_function(self, function: Any, inputs: Any) -> Any: ...
 

@@ -5,8 +5,10 @@ from typing import Any
 
 from .. import _core
 from .._base.backend import Backend, Call, Layout
+from .._base.devices import device_numbered
 from .._base.streams import queue_of, take_over
 from .._graph.graph import Graph
+from .._graph.sizes import GraphSizes
 from .kernel_call import KernelCall
 
 _FROM_SEGMENTS = _core.GraphOp.from_segments().publish()
@@ -15,7 +17,7 @@ _FROM_SEGMENTS = _core.GraphOp.from_segments().publish()
 def output_device(backend: Backend, name: str, sizes: Any, inputs: Any) -> str:
     """That of the graph, or of the ids that it is built from."""
     if name == _FROM_SEGMENTS:  # The lengths need not be where the graph is wanted.
-        return Graph._from_image(None, sizes).device
+        return device_numbered(GraphSizes(*sizes).gpu)
     return backend.device(inputs[0])
 
 

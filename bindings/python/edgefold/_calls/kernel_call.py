@@ -27,8 +27,7 @@ class KernelCall(Call):
     def ordered(self) -> bool:
         return self.function.ordered
 
-    @property
-    def _device(self) -> str:
+    def _graph_device(self) -> str:
         return self.graph.device
 
     def evaluate(self, inputs: Sequence[Any]) -> Sequence[Any]:
@@ -175,6 +174,9 @@ class _CallWithoutImage(NamedTuple):
     backend: Backend
     function: _core.Function
     sizes: Sequence[int]
+
+    def __repr__(self) -> str:
+        return repr(self.function)
 
     def __call__(self, image: Any) -> Call:
         return KernelCall(

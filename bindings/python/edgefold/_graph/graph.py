@@ -8,12 +8,12 @@ from typing import Any, Generic, Self, TypeVar
 import numpy as np
 
 from .. import _core
-from .._base import pickles, shared_memory, tracing
+from .._base import import_hook, pickles, shared_memory, tracing
 from .._base.arguments import as_integer, check_names
 from .._base.array import Array, asarray
 from .._base.available_memory import physical_memory_left
 from .._base.backend import Backend, CompilingBackend
-from .._base.devices import device_name, device_number, restore_device
+from .._base.devices import device_name, device_number, device_numbered, restore_device
 from .._base.numpy_backend import backend as numpy_backend
 from .._base.registry import backend_of, mixed_frameworks
 from .._base.streams import queue_of, take_over
@@ -53,10 +53,11 @@ kinds_by_name: MutableMapping[str, GraphKind[Any]] = weakref.WeakValueDictionary
 class Graph:
     """An immutable directed multigraph, from source nodes to destination nodes.
 
-    Edge `i` is the `i`-th edge given, and edge data is always in that order. A graph
-    owns its indices, serves every framework, and may be used by many threads at once.
+    Build one with `from_edges`. Edge data is always in the order of the edges given. A
+    graph owns its indices, serves every framework, and may be used by many threads.
     """
 
+    __module__ = "edgefold"  # Pickles must name nothing private.
     _sizes: GraphSizes
     # The native graph's image, as a NumPy array or, on a GPU, an Array. While there is
     # no native graph, it is whatever a compiler has put in the image's place.
@@ -87,6 +88,7 @@ class Graph:
         return graph
 
     def _become(self, native: _core.Graph) -> None:
+        import_hook.catch_up()
         image = native.image()
         self._sizes = GraphSizes._make(native.sizes())
         self._image = Array(image) if self._sizes.gpu else numpy_backend.adopt(image)
@@ -115,7 +117,7 @@ class Graph:
         return function, inputs
 
     def _check_takes_maps(self) -> None:
-        """A partition does not."""
+        """Raises if the graph cannot be relabelled, as a partition cannot."""
 
     @classmethod
     def from_edges(
@@ -179,8 +181,7 @@ class Graph:
 
     @property
     def device(self) -> str:
-        number = self._sizes.gpu
-        return f"cuda:{number - 1}" if number else "cpu"
+        return device_numbered(self._sizes.gpu)
 
     def to(self, device: Any) -> "Graph":
         """This graph on a device: "cpu", "cuda", "cuda:1", or a framework's own."""

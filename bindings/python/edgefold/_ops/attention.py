@@ -35,9 +35,9 @@ def dot_attention(
         scale: By default `1 / sqrt(D)`.
         bias: Of shape `(num_edges, H)`, added to the scores; -inf masks an edge.
         dropout: The fraction of the weights to drop, from 0 to below 1. The others are
-            scaled by `1 / (1 - dropout)`.
+            scaled by `1 / (1 - dropout)`. It always applies, so pass 0 to evaluate.
         seed: An integer, which may be traced, that fixes what is dropped. Without it,
-            each call draws one from the framework's global generator.
+            each call draws one from the framework's generator, or in JAX raises.
 
     Returns:
         Of shape `(num_dst, H, Dv)`: each destination's sum of `v[u]`, weighted by the

@@ -19,7 +19,8 @@ def apply_maps(
 ) -> tuple[_core.ReduceFunction, Graph]:
     """`maps` has one entry for each input, and then out_map."""
     graph._check_takes_maps()
-    has_map = tuple(ids is not None for ids in maps.values())
+    ids = Ids(graph._image, **{name: x for name, x in maps.items() if x is not None})
+    has_map = tuple(x is not None for x in maps.values())
     op, relabelled, out_axis, axes = _relabelling(function, has_map)
     natural = graph._sizes[out_axis]
     out_rows = natural if out_size is None else as_integer(out_size, "out_size")
@@ -32,10 +33,9 @@ def apply_maps(
         raise ValueError(f"out_size must be from 0 to 2^56, but is {out_size}")
     if not any(has_map):
         return function, graph
-    sizes = [*graph._sizes._replace(labels=0, reversed=0)]
+    sizes = [0, graph._sizes.dst, graph._sizes.edges, 0, 0, graph._sizes.gpu]
     for axis, rows in zip(axes, [*(x.shape[0] for x in inputs), out_rows], strict=True):
         sizes[axis] = rows
-    ids = Ids(graph._image, **{name: x for name, x in maps.items() if x is not None})
     return relabelled, make_graph(op, graph, ids, GraphSizes(*sizes))[0]
 
 
@@ -43,6 +43,6 @@ def apply_maps(
 def _relabelling(function: _core.ReduceFunction, has_map: tuple[bool, ...]) -> Any:
     """The op, the new Function, the output's old axis, and every array's new axis."""
     relabelled = function.relabelled(has_map[-1])
-    axes = [spec.axis for spec in (*relabelled.inputs, *relabelled.outputs)]
+    specs: list[Any] = [*relabelled.inputs, *relabelled.outputs]
     op = _core.GraphOp.relabel(function, has_map)
-    return op, relabelled, function.outputs[0].axis, axes
+    return op, relabelled, function.outputs[0].axis, [int(x.axis) for x in specs]

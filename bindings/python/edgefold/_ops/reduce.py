@@ -15,8 +15,11 @@ from .maps import apply_maps
 # A Function does not depend on the graph, so a model needs only a few.
 _binary_function: Callable[..., _core.ReduceFunction]
 _binary_function = functools.lru_cache(1024)(_core.ReduceFunction.binary)
-_copy_function: Callable[..., _core.ReduceFunction]
-_copy_function = functools.lru_cache(1024)(_core.ReduceFunction.copy)
+
+
+@functools.lru_cache(1024)
+def _copy_function(reducer: str, *data: Any) -> _core.ReduceFunction:
+    return _core.ReduceFunction.aligned(reducer, "copy", [("data", *data)])
 
 
 @tracing.opaque

@@ -1,4 +1,4 @@
-"""All that a built-in plugin may import. None of it names an op.
+"""All that a built-in plugin may import, beside the public API. It names no op.
 
 To carry a Graph through a compiler, a plugin also reads its `_image`, `_sizes`, `_kind`
 and `_native`, keeps its own copy of the image in `_converted`, and calls `_concrete` and

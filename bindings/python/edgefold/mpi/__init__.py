@@ -35,5 +35,5 @@ __all__ = [
 ]
 
 _process.prepare()
-_support.graph_types.append(_partition.Partition)
+_support.graph_types.add(_partition.Partition)
 _plugins.register_for_mpi()

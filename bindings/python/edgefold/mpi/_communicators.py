@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from .. import _core
-from .._base import background, tracing
+from .._base import background, import_hook, tracing
 
 # A compiled program can hold only constants, so there a communicator goes by a name.
 _named: dict[str, _core.Communicator] = {}
@@ -69,6 +69,7 @@ def find(comm: Any) -> _core.Communicator:
 
 def join(comm: Any) -> _core.Communicator:
     """The ranks, once the collectives of programs that are still running have ended."""
+    import_hook.catch_up()
     background.wait()
     return find(comm)
 

@@ -11,6 +11,10 @@ _P = ParamSpec("_P")
 _R = TypeVar("_R")
 
 
+def _with_comm_by_name(tracer: tracing.Tracer, options: Any) -> dict[str, Any]:
+    return {**options, "comm": describe_for(tracer, options.get("comm"))[0]}
+
+
 def of_array(function: Callable[_P, _R]) -> Callable[_P, _R]:
     """For a function of an array or a scalar, and `comm=`."""
     name = tracing.name_of(function)
@@ -21,8 +25,7 @@ def of_array(function: Callable[_P, _R]) -> Callable[_P, _R]:
             return function(*args, **kwargs)
         if args and isinstance(args[0], (int, float, complex)):
             args = (tracer.as_array(args[0]), *args[1:])
-        comm = describe_for(tracer, kwargs.get("comm"))[0]
-        return tracer.call(name, args, {**kwargs, "comm": comm})
+        return tracer.call(name, args, _with_comm_by_name(tracer, kwargs))
 
     return wrapper
 
@@ -34,7 +37,6 @@ def of_tree(function: Callable[..., Any]) -> Callable[..., Any]:
     def wrapper(tree: Any, **options: Any) -> Any:
         if (tracer := tracing.active_tracer()) is None:
             return function(tree, **options)
-        comm = describe_for(tracer, options["comm"])[0]
-        return tracer.call_on_tree(name, tree, {**options, "comm": comm})
+        return tracer.call_on_tree(name, tree, options, _with_comm_by_name)
 
     return wrapper

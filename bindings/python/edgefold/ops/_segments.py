@@ -20,7 +20,7 @@ def segment_reduce(seglen: Any, value: Any, reducer: str = "sum") -> Any:
     """Reduces each segment of `value`'s rows to one row, which is 0 if it is empty.
 
     Args:
-        seglen: The number of rows in each segment, in order. They add up to all.
+        seglen: The number of rows in each segment, in order. The sum is `len(value)`.
         value: A floating array.
         reducer: "sum", "mean", "max" or "min".
     """

@@ -29,7 +29,9 @@ def _run_now(image: Any, *inputs: Any, call_on: Any) -> Any:
     arrays, call = [*map(jnp.asarray, inputs)], call_on(image)
     if background.waits and call.ordered:
         background.wait()
-    if call._device == "cpu" and all(x.devices() == _first_cpu() for x in arrays):
+    if call._graph_device() == "cpu" and all(
+        x.devices() == _first_cpu() for x in arrays
+    ):
         return call._outputs(arrays)
     if call.ordered:  # XLA would raise a collective's errors late, and as its own.
         outputs = call._outputs_on_host([*map(np.asarray, arrays)])
@@ -94,7 +96,7 @@ def _beside(image: Any, gradient: Any, call: Call) -> Any:
     backend: Any = call.backend
     if gradient is None or any(map(backend.is_traced, (image, gradient))):
         return gradient
-    if backend.device(gradient) == call._device:
+    if backend.device(gradient) == call._graph_device():
         return gradient
     return jax.device_put(gradient, next(iter(image.devices())))
 

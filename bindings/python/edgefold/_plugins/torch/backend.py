@@ -131,7 +131,7 @@ class TorchBackend(CompilingBackend):
     def index_type(self) -> str:
         return "int64"
 
-    trace_call = staticmethod(operators.trace_call)
+    trace_call = operators.trace_call
 
 
 # A dispatch mode, such as a compiler's, sees only PyTorch's operators. While one is
@@ -159,4 +159,3 @@ def _is_lazy(tensor: Tensor) -> bool:
 
 
 backend = TorchBackend()
-operators.implement(backend)

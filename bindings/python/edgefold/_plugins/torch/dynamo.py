@@ -12,7 +12,10 @@ from torch import Tensor
 from torch.utils import _pytree
 
 from ..interface import Graph, kinds_by_name, tracing
-from . import backend  # noqa: F401 (the operators must exist before tracing starts)
+from . import operators
+from .backend import backend
+
+operators.define(backend, False)  # It must exist before tracing starts.
 
 _GRAPH = "a graph"  # Marks the tuple that stands for one.
 
@@ -29,12 +32,12 @@ class _DynamoTracer:
         ]
         return rebuilt[0] if len(rebuilt) == 1 else tuple(rebuilt)
 
-    def call_on_tree(self, name: str, tree: Any, options: Any) -> Any:
+    def call_on_tree(self, name: str, tree: Any, options: Any, convert: Any) -> Any:
         leaves, structure = _pytree.tree_flatten(tree)
         # A model or its parameters would be changed in place, which must happen eagerly.
         if any(type(x) is not Tensor or x.requires_grad for x in leaves):
             return torch.compiler.disable(tracing.functions[name])(tree, **options)
-        results = self.call(_LEAVES_OF_RESULT, (name, tree), options)
+        results = self.call(_LEAVES_OF_RESULT, (name, tree), convert(self, options))
         return _pytree.tree_unflatten(
             results if len(leaves) != 1 else [results], structure
         )

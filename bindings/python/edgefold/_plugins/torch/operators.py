@@ -3,7 +3,9 @@
 A compiler may neither move nor drop an `ordered_call`, which has one output.
 """
 
+import functools
 import itertools
+import threading
 from collections.abc import Sequence
 from typing import Any
 
@@ -13,22 +15,12 @@ from torch import Tensor
 from ..interface import Backend, Layout, call_by_name, output_device, run_by_name
 from .autograd import Recorded
 
-_library = torch.library.Library("edgefold", "DEF")
-_ARGUMENTS = "str name, SymInt[] sizes, Tensor[] inputs, SymInt[] extents, int[] ranks, str dtypes"
-_library.define(f"call({_ARGUMENTS}) -> Tensor[]")
-_library.define(f"ordered_call({_ARGUMENTS}) -> Tensor")
-_call = torch.ops.edgefold.call.default
-_ordered_call = torch.ops.edgefold.ordered_call.default
-
-torch.fx.node.has_side_effect(_ordered_call)
-# Before PyTorch 2.5, a backward pass could have no effects.
-if torch.__version__ >= (2, 5):  # type: ignore[operator]
-    from torch._higher_order_ops import effects
-
-    effects._register_effectful_op(_ordered_call, effects._EffectType.ORDERED)
+_library = torch.library.Library("edgefold", "FRAGMENT")
+_defining = threading.Lock()
 
 
 def trace_call(
+    backend: Backend,
     name: str,
     sizes: Sequence[int],
     inputs: Sequence[Tensor],
@@ -37,8 +29,11 @@ def trace_call(
 ) -> Sequence[Tensor]:
     extents = [extent for shape, _ in outputs for extent in shape]
     ranks = [len(shape) for shape, _ in outputs]
-    arguments = name, sizes, inputs, extents, ranks, " ".join(t for _, t in outputs)
-    return [_ordered_call(*arguments)] if ordered else _call(*arguments)
+    dtypes = " ".join(dtype for _, dtype in outputs)
+    with _defining:
+        operator = define(backend, ordered)
+    results = operator(name, sizes, inputs, extents, ranks, dtypes)
+    return [results] if ordered else [*results]
 
 
 def _layouts(extents: Sequence[int], ranks: Sequence[int], dtypes: str) -> list[Layout]:
@@ -47,12 +42,17 @@ def _layouts(extents: Sequence[int], ranks: Sequence[int], dtypes: str) -> list[
     return list(zip(shapes, dtypes.split(), strict=True))
 
 
-def implement(backend: Backend) -> None:
-    _implement(backend, "call", _call, list)
-    _implement(backend, "ordered_call", _ordered_call, lambda results: results[0])
+@functools.cache
+def define(backend: Backend, ordered: bool) -> Any:
+    """Only on first use, so that eager calls depend on none of this private API."""
+    label = "ordered_call" if ordered else "call"
+    _library.define(
+        f"{label}(str name, SymInt[] sizes, Tensor[] inputs, SymInt[] extents, "
+        f"int[] ranks, str dtypes) -> {'Tensor' if ordered else 'Tensor[]'}"
+    )
+    operator = getattr(torch.ops.edgefold, label).default
+    as_returned: Any = (lambda results: results[0]) if ordered else list
 
-
-def _implement(backend: Backend, label: str, operator: Any, as_returned: Any) -> None:
     def run(name: str, sizes: Any, inputs: Any, *outputs: Any) -> Any:
         return as_returned(
             run_by_name(backend, name, sizes, inputs, _layouts(*outputs))
@@ -79,3 +79,11 @@ def _implement(backend: Backend, label: str, operator: Any, as_returned: Any) ->
         getattr(torch.library, "register_fake", None) or torch.library.impl_abstract
     )
     register(f"edgefold::{label}", fake, lib=_library)
+    if ordered:
+        torch.fx.node.has_side_effect(operator)
+    # Before PyTorch 2.5, a backward pass could have no effects.
+    if ordered and torch.__version__ >= (2, 5):  # type: ignore[operator]
+        from torch._higher_order_ops import effects
+
+        effects._register_effectful_op(operator, effects._EffectType.ORDERED)
+    return operator

@@ -1,4 +1,4 @@
-// The derivatives of prod. cpu/reduce/other_messages.cc explains the method.
+// The derivatives of prod. cpu/reduce/prod_derivative.cc explains the method.
 
 #include "kernels/cuda/device/copy.h"
 #include "kernels/cuda/device/launch.h"
