@@ -20,8 +20,8 @@ using Integers = std::vector<int64_t>;
 // A Python integer, or a compiler's symbol for one, with the arithmetic that
 // the length of an image needs.
 struct Symbol {
-  Symbol(int64_t number = 0)
-      : value(py::int_(number)) {}  // NOLINT(google-explicit-constructor)
+  // NOLINTNEXTLINE(google-explicit-constructor): it mixes with integers.
+  Symbol(int64_t number = 0) : value(py::int_(number)) {}
   explicit Symbol(py::object object) : value(std::move(object)) {}
 
   Symbol operator+(const Symbol& other) const {

@@ -19,7 +19,7 @@ from .journal import Entry
 # Each framework gets this many of 16 cores. JAX and PyTorch need many for compiling.
 _SHARDS = {"torch": 4, "jax": 7, "cupy": 2, "array": 1}
 # The tests may take this fraction of the time, and the benchmark gets all that is left.
-_SUITES_SHARE = 0.6
+_SUITES_FRACTION = 0.6
 # A test that takes this many seconds has hung, since no compilation takes as long.
 _PATIENCE = 130.0
 
@@ -102,7 +102,9 @@ def _run_parts(
     wanted_parts = options.only or [*_SHARDS, "benchmark"]
     parts: dict[str, list[Entry]] = {name: [] for name in wanted_parts}
     suites = _suites(bundle, options.device, [n for n in parts if n in _SHARDS])
-    deadline = start + options.seconds * (_SUITES_SHARE if "benchmark" in parts else 1)
+    deadline = start + options.seconds * (
+        _SUITES_FRACTION if "benchmark" in parts else 1
+    )
     with ThreadPoolExecutor(max(1, len(suites))) as pool:
         done = pool.map(lambda job: jobs.run(job, logs, deadline, _PATIENCE), suites)
         for job, entries in zip(suites, done):
