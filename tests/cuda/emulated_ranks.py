@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from emulated_plugins import DEVICE, Staged, cupy  # noqa: F401 (a fixture)
+from emulated_plugins import DEVICE, Traced, cupy  # noqa: F401 (a fixture)
 
 import edgefold as ef
 from edgefold import mpi
@@ -26,7 +26,7 @@ def on_gpu(values):
 def framework(request):
     """What makes its arrays, and their device."""
     if request.param != "CuPy":
-        return (on_gpu, OWN_GPU) if request.param == "Array" else (Staged, DEVICE)
+        return (on_gpu, OWN_GPU) if request.param == "Array" else (Traced, DEVICE)
     module = request.getfixturevalue("cupy")
 
     def array(values):
@@ -90,7 +90,7 @@ def test_the_gradient_of_an_allreduce():
 def test_a_collective_runs_where_its_program_does(monkeypatch):
     """A tracer may not know where that is."""
     monkeypatch.setattr("emulated_plugins.StagingBackend.device", lambda *_: "cpu")
-    check(mpi.allreduce(Staged(XS[RANK])), XS.sum(0), DEVICE)
+    check(mpi.allreduce(Traced(XS[RANK])), XS.sum(0), DEVICE)
 
 
 def layers(graph, x, w):

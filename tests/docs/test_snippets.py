@@ -5,7 +5,9 @@ import inspect
 import os
 import re
 import subprocess
+import sys
 import tomllib
+import types
 
 import pytest
 
@@ -38,7 +40,9 @@ def test_no_language_is_left_out():
 def test_python(name, capsys, monkeypatch):
     monkeypatch.syspath_prepend(ROOT / "tests/toy/src")
     source = manual.snippets("python")[name]
-    exec(source, names := {"__name__": "example"})  # noqa: S102
+    # torch.compile looks a function's module up by name.
+    monkeypatch.setitem(sys.modules, "example", module := types.ModuleType("example"))
+    exec(source, names := vars(module))  # noqa: S102
     if "TestToy" in names:
         ef.register_backend(importlib.import_module("toygrad_edgefold").backend)
         names["TestToy"]().test_reducers()

@@ -22,7 +22,7 @@ INTERFACE = "edgefold._plugins.interface"
 FINDERS = {"edgefold._base.registry", "edgefold._base.import_hook", "edgefold._plugins"}
 GRAPH_MEMBERS = {"_image", "_sizes", "_kind", "_native", "_converted"}
 GRAPH_MEMBERS |= {"_concrete", "_from_image"}
-NAMESAKES = {"ctx.function"}  # Of frameworks' objects, not of ours.
+NAMESAKES = {"ctx.function", "torch.autograd.graph"}  # These are PyTorch's objects.
 FRAMEWORKS = r"torch|dynamo|jax|xla|pjrt|chainer|mxnet|cupy"
 
 

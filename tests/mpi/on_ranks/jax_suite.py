@@ -156,7 +156,7 @@ def test_weights_of_an_overlapped_sum_can_be_differentiated_after_all(monkeypatc
 
         return jax.grad(norm, (0, 1))(x, w)
 
-    monkeypatch.setattr("edgefold.mpi._share._is_constant", lambda _: True)
+    monkeypatch.setattr("edgefold.mpi._local_part._is_constant", lambda _: True)
     whole = ef.Graph.from_edges(*chain_edges(), 36)
     part, rng = mpi.partition(whole), np.random.default_rng(0)
     x, w = (rng.random((n, 2), "float32") for n in (36, whole.num_edges))

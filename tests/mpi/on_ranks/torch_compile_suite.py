@@ -98,5 +98,6 @@ def test_a_model_is_reduced_between_graphs():
 def test_a_traced_collective_stays_on_its_gpu():
     with FakeTensorMode():
         x = torch.empty(3, device="cuda:0")
-        stage = backend_of(x, "x").stage_in_order
-        assert stage("", (0,) * 6, [x, x], ((3,), "float32")).device == x.device
+        trace, layouts = backend_of(x, "x").trace_call, [((3,), "float32")]
+        (out,) = trace("", (0,) * 6, [x, x], layouts, ordered=True)
+        assert out.device == x.device
