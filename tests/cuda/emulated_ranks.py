@@ -89,7 +89,7 @@ def test_the_gradient_of_an_allreduce():
 
 def test_a_collective_runs_where_its_program_does(monkeypatch):
     """A tracer may not know where that is."""
-    monkeypatch.setattr("emulated_plugins.StagingBackend.device", lambda *_: "cpu")
+    monkeypatch.setattr("emulated_plugins.TracingBackend.device", lambda *_: "cpu")
     check(mpi.allreduce(Traced(XS[RANK])), XS.sum(0), DEVICE)
 
 
