@@ -192,6 +192,8 @@ CORNERS = {
 def test_corner(corner):
     (name, *arguments), theirs, ours = CORNERS[corner]
     found = outcome(getattr(dgl.ops, name), *map(for_dgl, arguments))
+    if corner == "tie":  # Which of the two edges wins in DGL differs between machines.
+        found = [found[0], sorted(found[1])]
     np.testing.assert_equal(found, theirs)
     np.testing.assert_equal(outcome(getattr(ef.ops, name), *arguments), ours)
 
