@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Any
 
 from .. import _core
 from .._base.backend import Backend, Call, CompilingBackend, Layout
@@ -168,8 +168,9 @@ class _TracedCall(KernelCall):
         )
 
 
-class _CallWithoutImage(NamedTuple):
-    """The part of a call that is constant in a compiled program. It is hashable."""
+@dataclass(frozen=True)
+class _CallWithoutImage:
+    """The constant part of a traced call. JAX hashes it, and refers to it weakly."""
 
     backend: Backend
     function: _core.Function
