@@ -9,6 +9,7 @@
 #include "bindings/compiled/calls.h"
 #include "bindings/module.h"
 #include "kernels/topology/graph_directory.h"
+#include "kernels/topology/padding.h"
 
 namespace edgefold::bindings {
 namespace {
@@ -99,6 +100,10 @@ void BindGraphs(py::module_& module) {
       .def_static("adopt_image", &FromImage<&GraphSizes::Adopt>)
       .def("image", &ImageOf)
       .def("sizes", &GraphSizes::Encode)
+      .def("may_have_padding",
+           [](const Graph& graph) {
+             return internal::MayHavePadding(graph.topology());
+           })
       .def("reverse", &Graph::Reverse)
       .def(
           "to",
@@ -108,6 +113,7 @@ void BindGraphs(py::module_& module) {
           py::call_guard<py::gil_scoped_release>());
   py::class_<GraphOp>(module, "GraphOp")
       .def_static("from_edges", &GraphOp::FromEdges)
+      .def_static("from_edge_index", &GraphOp::FromEdgeIndex)
       .def_static(
           "from_csr",
           [](std::string_view rows) {
@@ -116,6 +122,7 @@ void BindGraphs(py::module_& module) {
       .def_static("from_segments", &GraphOp::FromSegments)
       .def_static("edge_subgraph", &GraphOp::EdgeSubgraph)
       .def_static("sort_edges", &GraphOp::SortEdges)
+      .def_static("add_self_loops", &GraphOp::AddSelfLoops)
       .def_static("edges", &GraphOp::Edges)
       .def_static("degrees", &GraphOp::Degrees)
       .def_static("relabel", &GraphOp::Relabel)

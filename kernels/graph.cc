@@ -5,6 +5,7 @@
 #include "kernels/errors.h"
 #include "kernels/topology/gpu_graphs.h"
 #include "kernels/topology/indices.h"
+#include "kernels/topology/padding.h"
 #include "kernels/topology/topology.h"
 
 namespace edgefold {
@@ -13,6 +14,7 @@ namespace {
 using internal::Axis;
 using internal::Concat;
 using internal::CountIds;
+using internal::EdgeMask;
 using internal::Fail;
 using internal::Gpu;
 using internal::GpuGraphs;
@@ -41,14 +43,56 @@ Device CommonDevice(const TensorView& a, std::string_view first,
   return device;
 }
 
-// `kImport` is ImportIds or ImportIdsOnGpu.
-template <auto kImport = internal::ImportIds>
+// `kImport` is ImportMaskedIds or ImportMaskedIdsOnGpu.
+template <auto kImport = internal::ImportMaskedIds>
 auto ImportIdsOn(const Context& context, const TensorView& ids,
                  std::string_view argument, const PerAxis<int64_t>& counts,
-                 Axis axis) {
+                 Axis axis, const EdgeMask& mask = {}) {
   return kImport(
-      context, ids, argument,
+      context, ids, mask, argument,
       {0, counts[axis], Concat("the number of ", internal::PluralName(axis))});
+}
+
+// Copies the mask, so that both ends of an edge see the same value.
+Array ImportMask(const Context& context, const TensorView& mask,
+                 const TensorView& ids) {
+  if (mask.dtype() != DTypeOf<bool>::kValue) {
+    Fail<TypeError>("mask must hold booleans, but is ", mask.dtype().name(),
+                    "; convert it to bool first");
+  }
+  if (mask.shape() != ids.shape()) {
+    Fail("mask must have shape ", internal::ShapeString(ids.shape()),
+         ", an entry for each edge, but has shape ",
+         internal::ShapeString(mask.shape()));
+  }
+  return CopyTo(mask, CommonDevice(mask, "mask", ids, "the ids"), context);
+}
+
+Graph BuildFromEdges(const Context& context, const TensorView& src,
+                     const TensorView& dst,
+                     const std::optional<TensorView>& given_mask,
+                     int64_t num_src, int64_t num_dst) {
+  const auto counts = Counts(num_src, num_dst, CountIds(src, "src"));
+  if (CountIds(dst, "dst") != src.size()) {
+    Fail("src and dst must have one length, but have ", src.size(), " and ",
+         dst.size(), " entries");
+  }
+  const Device device = CommonDevice(src, "src", dst, "dst");
+  EdgeMask mask;
+  if (given_mask) mask = ImportMask(context, *given_mask, src);
+  if (!device.is_cpu()) {
+    internal::GpuImage::Length(counts);  // Throws if ids would overflow int32.
+    const auto import = ImportIdsOn<internal::ImportMaskedIdsOnGpu>;
+    return Graph(Topology(Gpu<GpuGraphs>().build_image(
+        context, counts,
+        {{import(context, src, "src", counts, Axis::kSrc, mask),
+          import(context, dst, "dst", counts, Axis::kDst, mask)}})));
+  }
+  const IndexArray src_ids =
+      ImportIdsOn(context, src, "src", counts, Axis::kSrc, mask);
+  const IndexArray dst_ids =
+      ImportIdsOn(context, dst, "dst", counts, Axis::kDst, mask);
+  return Graph(Topology(context, counts, src_ids.view(), dst_ids.view()));
 }
 
 IndexArray ImportIndptr(const Context& context, const TensorView& indptr,
@@ -144,13 +188,41 @@ std::pair<Graph, Array> SortEdgesOnGpu(const Context& context,
                                             topology.Stored(axis));
     return Array(TensorView(ids, {edges}).On(topology.device()), nullptr);
   };
+  const auto ends = [&](Axis axis) {
+    if (!internal::MayHavePadding(topology)) return by_position(axis);
+    // The image holds 0 for the ends of padding, and a new graph needs -1.
+    return Gpu<GpuGraphs>().gather(context,
+                                   topology.IdsByEdgeOnGpu(context, axis),
+                                   by_position(Axis::kEdge));
+  };
   const Topology sorted(Gpu<GpuGraphs>().build_image(
       context,
       Counts(topology.Count(Axis::kSrc), topology.Count(Axis::kDst), edges),
-      {{by_position(Axis::kSrc), by_position(Axis::kDst)}}));
+      {{ends(Axis::kSrc), ends(Axis::kDst)}}));
   Array old_ids = Array::Empty({edges}, kInt64, topology.device(), context);
   Gpu<GpuRuntime>().copy(context, by_position(Axis::kEdge), old_ids);
   return {Graph(sorted), old_ids};
+}
+
+// `counts` are those of the graph with its loops.
+Graph AddSelfLoopsOnGpu(const Context& context, const Topology& topology,
+                        const PerAxis<int64_t>& counts) {
+  internal::GpuImage::Length(counts);  // Throws if ids would overflow int32.
+  const Device device = topology.device();
+  const int64_t edges = topology.Count(Axis::kEdge);
+  const Array nodes =
+      internal::UploadIds(context, IndexView(), counts[Axis::kDst], device);
+  const auto ends = [&](Axis axis) {
+    Array ids = Array::Empty({counts[Axis::kEdge]}, kInt32, device, context);
+    auto* first = ids.data<int32_t>();
+    Gpu<GpuGraphs>().write_ids_by_edge(context, topology, axis,
+                                       TensorView(first, {edges}).On(device));
+    Gpu<GpuRuntime>().copy(context, nodes,
+                           TensorView(first + edges, nodes.shape()).On(device));
+    return ids;
+  };
+  return Graph(Topology(Gpu<GpuGraphs>().build_image(
+      context, counts, {{ends(Axis::kSrc), ends(Axis::kDst)}})));
 }
 
 }  // namespace
@@ -161,24 +233,34 @@ Graph::Graph(const Topology& topology)
 Graph Graph::FromEdges(const TensorView& src, const TensorView& dst,
                        int64_t num_src, int64_t num_dst,
                        const Context& context) {
-  const auto counts = Counts(num_src, num_dst, CountIds(src, "src"));
-  if (CountIds(dst, "dst") != src.size()) {
-    Fail("src and dst must have one length, but have ", src.size(), " and ",
-         dst.size(), " entries");
+  return BuildFromEdges(context, src, dst, std::nullopt, num_src, num_dst);
+}
+
+Graph Graph::FromMaskedEdges(const TensorView& src, const TensorView& dst,
+                             const TensorView& mask, int64_t num_src,
+                             int64_t num_dst, const Context& context) {
+  return BuildFromEdges(context, src, dst, mask, num_src, num_dst);
+}
+
+Graph Graph::FromEdgeIndex(const TensorView& edge_index, int64_t num_src,
+                           int64_t num_dst,
+                           const std::optional<TensorView>& mask,
+                           const Context& context) {
+  if (edge_index.ndim() != 2 || edge_index.shape()[0] != 2) {
+    Fail("edge_index must have shape (2, edges), but has shape ",
+         internal::ShapeString(edge_index.shape()));
   }
-  if (!CommonDevice(src, "src", dst, "dst").is_cpu()) {
-    internal::GpuImage::Length(counts);  // Throws if ids would overflow int32.
-    const auto import = ImportIdsOn<internal::ImportIdsOnGpu>;
-    return Graph(Topology(Gpu<GpuGraphs>().build_image(
-        context, counts,
-        {{import(context, src, "src", counts, Axis::kSrc),
-          import(context, dst, "dst", counts, Axis::kDst)}})));
-  }
-  const IndexArray src_ids =
-      ImportIdsOn(context, src, "src", counts, Axis::kSrc);
-  const IndexArray dst_ids =
-      ImportIdsOn(context, dst, "dst", counts, Axis::kDst);
-  return Graph(Topology(context, counts, src_ids.view(), dst_ids.view()));
+  const DType dtype = edge_index.dtype();
+  const Shape& strides = edge_index.strides();
+  const auto row = [&](int64_t i) {
+    // An empty array may have a null pointer, and any strides.
+    const int64_t offset = edge_index.size() == 0 ? 0 : i * strides[0];
+    return TensorView(edge_index.data() + offset * dtype.size(), dtype,
+                      {edge_index.shape()[1]}, {strides[1]}, /*read_only=*/true)
+        .On(internal::DeviceOf(edge_index, "edge_index"));
+  };
+  CountIds(row(0), "edge_index");  // Throws unless it holds integers.
+  return BuildFromEdges(context, row(0), row(1), mask, num_src, num_dst);
 }
 
 Graph Graph::FromCsr(const TensorView& indptr, const TensorView& indices,
@@ -216,6 +298,14 @@ int64_t Graph::num_src() const { return topology_->Count(Axis::kSrc); }
 int64_t Graph::num_dst() const { return topology_->Count(Axis::kDst); }
 int64_t Graph::num_edges() const { return topology_->Count(Axis::kEdge); }
 
+int64_t Graph::num_nodes() const {
+  if (num_src() != num_dst()) {
+    Fail("a bipartite graph has no num_nodes, and this one has ", num_src(),
+         " sources and ", num_dst(), " destinations; use num_src or num_dst");
+  }
+  return num_dst();
+}
+
 Device Graph::device() const { return topology_->device(); }
 
 Graph Graph::To(Device device, const Context& context) const {
@@ -250,14 +340,51 @@ std::pair<Graph, Array> Graph::SortEdges(const Context& context) const {
   const auto ids = [&](Axis axis) {
     return topology_->Ids(context, csr, axis);
   };
-  if (csr.num_edges() != num_edges()) {
-    Fail("graph must have a destination for every edge");
+  const auto counts = Counts(num_src(), num_dst(), num_edges());
+  const int64_t real = csr.num_edges();
+  const Array old_ids = Int64Array(context, num_edges(),
+                                   [real, edges = ids(Axis::kEdge)](int64_t i) {
+                                     return i < real ? edges[i] : 0;
+                                   });
+  const EdgeMask mask = internal::MaskOf(context, *topology_);
+  if (!mask) {
+    return {Graph(Topology(context, counts, ids(Axis::kSrc), ids(Axis::kDst))),
+            old_ids};
   }
-  const IndexView old_ids = ids(Axis::kEdge);
-  return {
-      Graph(Topology(context, Counts(num_src(), num_dst(), num_edges()),
-                     ids(Axis::kSrc), ids(Axis::kDst))),
-      Int64Array(context, num_edges(), [&](int64_t i) { return old_ids[i]; })};
+  // A CSR does not list padding, so it is appended here.
+  int64_t* next = old_ids.data<int64_t>() + real;
+  for (int64_t edge = 0; edge < mask->size(); ++edge) {
+    if (!mask->data<bool>()[edge]) *next++ = edge;
+  }
+  const auto ends = [&](Axis axis) {
+    return internal::Tabulate(
+        context, num_edges(), counts[axis],
+        [real, own = ids(axis)](int64_t i) { return i < real ? own[i] : -1; });
+  };
+  const IndexArray src = ends(Axis::kSrc);
+  const IndexArray dst = ends(Axis::kDst);
+  return {Graph(Topology(context, counts, src.view(), dst.view())), old_ids};
+}
+
+Graph Graph::AddSelfLoops(const Context& context) const {
+  if (num_src() != num_dst()) {
+    Fail("a bipartite graph cannot have self-loops, and this one has ",
+         num_src(), " sources and ", num_dst(), " destinations");
+  }
+  const int64_t nodes = num_dst();
+  const int64_t edges = num_edges();
+  const auto counts = Counts(nodes, nodes, edges + nodes);
+  if (!device().is_cpu()) return AddSelfLoopsOnGpu(context, *topology_, counts);
+  const auto ends = [&](Axis axis) {
+    const IndexArray old = topology_->IdsByEdge(context, axis);
+    return internal::Tabulate(context, edges + nodes, nodes,
+                              [edges, ids = old.view()](int64_t i) {
+                                return i < edges ? ids[i] : i - edges;
+                              });
+  };
+  const IndexArray src = ends(Axis::kSrc);
+  const IndexArray dst = ends(Axis::kDst);
+  return Graph(Topology(context, counts, src.view(), dst.view()));
 }
 
 }  // namespace edgefold

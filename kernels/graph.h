@@ -36,6 +36,20 @@ class Graph {
                          int64_t num_src, int64_t num_dst,
                          const Context& context = {});
 
+  // `mask` has a bool for each edge, on the device of the ids. An edge with
+  // false is padding. It keeps its id and its row of edge data, but takes part
+  // in nothing, and its results and gradients are 0. Its ends, and its entries
+  // in maps of edges, may be any integers.
+  static Graph FromMaskedEdges(const TensorView& src, const TensorView& dst,
+                               const TensorView& mask, int64_t num_src,
+                               int64_t num_dst, const Context& context = {});
+
+  // The two rows of `edge_index`, whose shape is (2, edges), are src and dst.
+  static Graph FromEdgeIndex(const TensorView& edge_index, int64_t num_src,
+                             int64_t num_dst,
+                             const std::optional<TensorView>& mask = {},
+                             const Context& context = {});
+
   // `rows` says whether the rows of `indptr` are sources or destinations. The
   // edge of indices[p] gets the id edge_ids[p], or p if there are no edge_ids.
   static Graph FromCsr(const TensorView& indptr, const TensorView& indices,
@@ -45,6 +59,9 @@ class Graph {
 
   int64_t num_src() const;
   int64_t num_dst() const;
+  // Throws if num_src() and num_dst() differ.
+  int64_t num_nodes() const;
+  // Includes padding.
   int64_t num_edges() const;
   Device device() const;
 
@@ -52,6 +69,7 @@ class Graph {
   Graph To(Device device, const Context& context = {}) const;
 
   // Returns the source and the destination of each edge, in order of edge id.
+  // Both are -1 for padding.
   std::pair<Array, Array> Edges(const Context& context = {}) const;
   Array InDegrees(const Context& context = {}) const;
   Array OutDegrees(const Context& context = {}) const;
@@ -61,7 +79,12 @@ class Graph {
 
   // The same graph with its edges numbered by destination and then source, and
   // the old id of each new edge. Kernels read its edge data with no lookup.
+  // Padding comes last, in its old order.
   std::pair<Graph, Array> SortEdges(const Context& context = {}) const;
+
+  // Returns the graph with one more edge from each node to itself. Node i's is
+  // edge num_edges() + i. Throws if num_src() and num_dst() differ.
+  Graph AddSelfLoops(const Context& context = {}) const;
 
   // For the library's own use.
   explicit Graph(const internal::Topology& topology);

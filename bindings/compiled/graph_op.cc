@@ -60,11 +60,25 @@ Graph GraphSizes::Adopt(const Array& image) const {
 
 GraphOp GraphOp::FromEdges() {
   const auto run = [](const Context& context, const Arguments& in) {
-    return Results{Graph::FromEdges(At(in.ids, 0), At(in.ids, 1),
-                                    in.made.counts[Axis::kSrc],
-                                    in.made.counts[Axis::kDst], context)};
+    const TensorView& src = At(in.ids, 0);
+    const TensorView& dst = At(in.ids, 1);
+    const int64_t num_src = in.made.counts[Axis::kSrc];
+    const int64_t num_dst = in.made.counts[Axis::kDst];
+    return Results{in.ids.size() > 2
+                       ? Graph::FromMaskedEdges(src, dst, in.ids[2], num_src,
+                                                num_dst, context)
+                       : Graph::FromEdges(src, dst, num_src, num_dst, context)};
   };
   return {.name = "from_edges", .reads_graph = false, .run = run};
+}
+
+GraphOp GraphOp::FromEdgeIndex() {
+  const auto run = [](const Context& context, const Arguments& in) {
+    return Results{Graph::FromEdgeIndex(
+        At(in.ids, 0), in.made.counts[Axis::kSrc], in.made.counts[Axis::kDst],
+        in.ids.size() > 1 ? std::optional(in.ids[1]) : std::nullopt, context)};
+  };
+  return {.name = "from_edge_index", .reads_graph = false, .run = run};
 }
 
 GraphOp GraphOp::FromCsr(Target rows) {
@@ -100,6 +114,13 @@ GraphOp GraphOp::SortEdges() {
     return Results{sorted, {old_ids}};
   };
   return {.name = "sort_edges", .id_axes = {Axis::kEdge}, .run = run};
+}
+
+GraphOp GraphOp::AddSelfLoops() {
+  const auto run = [](const Context& context, const Arguments& in) {
+    return Results{in.graph->AddSelfLoops(context)};
+  };
+  return {.name = "add_self_loops", .run = run};
 }
 
 GraphOp GraphOp::Edges() {

@@ -53,11 +53,13 @@ struct GraphOp {
   };
 
   // The comments give the `ids` that each takes.
-  static GraphOp FromEdges();           // src, dst
+  static GraphOp FromEdges();           // src, dst, and perhaps mask
+  static GraphOp FromEdgeIndex();       // edge_index, and perhaps mask
   static GraphOp FromCsr(Target rows);  // indptr, indices, and perhaps edge_ids
   static GraphOp FromSegments();        // seglen
   static GraphOp EdgeSubgraph();        // eids
   static GraphOp SortEdges();
+  static GraphOp AddSelfLoops();
   static GraphOp Edges();
   static GraphOp Degrees(internal::Axis axis);
   // The graph on which the RelabelledFormula of `function` runs. `has_map` has

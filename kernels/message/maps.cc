@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "kernels/errors.h"
+#include "kernels/topology/padding.h"
 #include "kernels/topology/relabel.h"
 
 namespace edgefold::internal {
@@ -24,7 +25,10 @@ NewIds ImportMap(const Context& context, const Graph& graph, Axis axis,
          " entries, one for each of the graph's ", PluralName(axis),
          ", but has ", map->size());
   }
-  return {axis, range.bound, ImportIds(context, *map, argument, range)};
+  const EdgeMask mask =
+      axis == Axis::kEdge ? MaskOf(context, graph.topology()) : std::nullopt;
+  return {axis, range.bound,
+          ImportMaskedIds(context, *map, mask, argument, range)};
 }
 
 void CheckNoSharedRows(const NewIds& rows, int64_t edges) {

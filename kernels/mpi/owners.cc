@@ -33,7 +33,7 @@ MetisGraph Symmetrise(const Graph& graph, int parts, const Context& context) {
   const IndexView sources = topology.Ids(context, in, Axis::kSrc);
   const IndexView destinations = topology.Ids(context, out, Axis::kDst);
   // A hub heavier than a whole part would leave METIS no balance to find.
-  const int64_t heaviest = std::max<int64_t>(graph.num_edges() / parts, 1);
+  const int64_t heaviest = std::max<int64_t>(in.num_edges() / parts, 1);
   MetisGraph metis;
   std::vector<int64_t> ends;
   for (int64_t node = 0; node < graph.num_dst(); ++node) {

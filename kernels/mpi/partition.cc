@@ -37,7 +37,8 @@ uint64_t Checksum(const IndexArray& src, const IndexArray& dst, int64_t count) {
   return sum;
 }
 
-// Numbers the nodes by owner, and keeps the edges that end at this rank's.
+// Numbers the nodes by owner, and keeps the edges that end at this rank's. No
+// rank gets padding.
 OwnEdges SelectEdges(const Communicator& comm,
                      const std::vector<int32_t>& owners, const IndexArray& src,
                      const IndexArray& dst, int64_t count) {
@@ -55,7 +56,7 @@ OwnEdges SelectEdges(const Communicator& comm,
   }
   const int rank = comm.rank();
   for (int64_t edge = 0; edge < count; ++edge) {
-    if (owners[dst[edge]] != rank) continue;
+    if (dst[edge] < 0 || owners[dst[edge]] != rank) continue;
     edges.src.push_back(numbers[src[edge]]);
     edges.dst.push_back(numbers[dst[edge]]);
     edges.edge_ids.push_back(edge);

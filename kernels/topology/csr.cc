@@ -72,7 +72,7 @@ Csr::Csr(const Context& context, GraphImage& image, IndexView src,
   if (counts_[Axis::kLabel] > 0) {
     ids_[Axis::kLabel] = image.Ids(Axis::kLabel);
     SetEach(context, ids_[Axis::kLabel], count,
-            [&](int64_t i) { return label[order[i]]; });
+            [&](int64_t i) { return i < edges ? label[order[i]] : 0; });
   }
   // Edges that came sorted need no lookup to find their data.
   image.set_sorted(All(

@@ -12,10 +12,11 @@ namespace edgefold::internal {
 // Builds graphs on a GPU, and reads them there. Get it as Gpu<GpuGraphs>().
 struct GpuGraphs {
   // Copies the ids as int32, and waits. Returns nullopt if any id is negative
-  // or not below `bound`.
+  // or not below `bound`. `mask` is null, or has a byte for each id. Where it
+  // is 0, the id is not checked, and its copy is -1.
   std::optional<Array> (*import_ids)(const Context&, const TensorView& ids,
-                                     int64_t bound);
-  // values[indices], for contiguous int32 arrays.
+                                     const uint8_t* mask, int64_t bound);
+  // values[indices], for contiguous int32 arrays. An index of -1 gives -1.
   Array (*gather)(const Context&, const TensorView& values,
                   const TensorView& indices);
   // Builds every CSR from int32 ids in edge order. It waits.

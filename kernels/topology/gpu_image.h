@@ -27,6 +27,8 @@ class GpuImage {
     PerAxis<bool> has_hubs{{true, true, true, true}};
     // Each edge's id is its position by destination, and no two are parallel.
     bool is_canonical = false;
+    // Some edge is in no row.
+    bool has_padding = true;
   };
 
   // Throws if the counts are too large.

@@ -6,13 +6,16 @@
 
 #include "kernels/errors.h"
 #include "kernels/topology/gpu_graphs.h"
+#include "kernels/topology/padding.h"
 
 namespace edgefold::internal {
 namespace {
 
+// A caller's booleans are read as bytes, since they may be other than 0 and 1.
 template <class T>
 IndexArray Import(const Context& context, const TensorView& ids,
-                  std::string_view argument, IdRange range) {
+                  const uint8_t* mask, std::string_view argument,
+                  IdRange range) {
   const auto read = [data = ids.data(),
                      step = ids.strides()[0] * int64_t{sizeof(T)}](int64_t i) {
     T id;
@@ -22,7 +25,9 @@ IndexArray Import(const Context& context, const TensorView& ids,
   // The lowest bad position, so that the message is the same on every run.
   std::atomic<int64_t> first_bad = ids.size();
   IndexArray copy = Tabulate(
-      context, ids.size(), range.bound, [read, range, &first_bad](int64_t i) {
+      context, ids.size(), range.bound,
+      [read, mask, range, &first_bad](int64_t i) {
+        if (mask != nullptr && mask[i] == 0) return int64_t{-1};
         const T id = read(i);
         if (std::cmp_less(id, range.lowest) ||
             std::cmp_greater_equal(id, range.bound)) [[unlikely]] {
@@ -37,6 +42,10 @@ IndexArray Import(const Context& context, const TensorView& ids,
          range.bound, ", ", range.bound_name, ", but is ", read(i));
   }
   return copy;
+}
+
+const uint8_t* BytesOf(const EdgeMask& mask) {
+  return mask ? mask->data<uint8_t>() : nullptr;
 }
 
 template <class Signed>
@@ -80,23 +89,43 @@ int64_t CountIds(const TensorView& ids, std::string_view argument) {
 
 IndexArray ImportIds(const Context& context, const TensorView& ids,
                      std::string_view argument, IdRange range) {
+  return ImportMaskedIds(context, ids, std::nullopt, argument, range);
+}
+
+IndexArray ImportMaskedIds(const Context& context, const TensorView& ids,
+                           const EdgeMask& mask, std::string_view argument,
+                           IdRange range) {
   CountIds(ids, argument);
   if (!DeviceOf(ids, argument).is_cpu()) {
-    return ImportIds(context, CopyToHost(ids, context), argument, range);
+    return ImportMaskedIds(context, CopyToHost(ids, context), mask, argument,
+                           range);
+  }
+  if (mask && !DeviceOf(*mask).is_cpu()) {
+    return ImportMaskedIds(context, ids, CopyToHost(*mask, context), argument,
+                           range);
   }
   const DType dtype = ids.dtype();
   const auto import_ids = dtype.bits == 64   ? ImporterFor<int64_t>(dtype)
                           : dtype.bits == 32 ? ImporterFor<int32_t>(dtype)
                           : dtype.bits == 16 ? ImporterFor<int16_t>(dtype)
                                              : ImporterFor<int8_t>(dtype);
-  return import_ids(context, ids, argument, range);
+  return import_ids(context, ids, BytesOf(mask), argument, range);
 }
 
 Array ImportIdsOnGpu(const Context& context, const TensorView& ids,
                      std::string_view argument, IdRange range) {
-  if (auto copy = Gpu<GpuGraphs>().import_ids(context, ids, range.bound))
+  return ImportMaskedIdsOnGpu(context, ids, std::nullopt, argument, range);
+}
+
+Array ImportMaskedIdsOnGpu(const Context& context, const TensorView& ids,
+                           const EdgeMask& mask, std::string_view argument,
+                           IdRange range) {
+  if (auto copy = Gpu<GpuGraphs>().import_ids(context, ids, BytesOf(mask),
+                                              range.bound)) {
     return *copy;
-  ImportIds(context, ids, argument, range);  // Throws, naming the first bad id.
+  }
+  // This throws, naming the first bad id.
+  ImportMaskedIds(context, ids, mask, argument, range);
   Fail(argument, " must not change while it is being read");
 }
 

@@ -54,8 +54,9 @@ Topology Relabel(const Context& context, const Topology& graph,
   const auto new_ids = [&](Axis axis) {
     const NewIds& ids = relabelling[axis];
     const IndexArray old = graph.IdsByEdge(context, ids.from);
-    return Tabulate(context, edges, ids.count,
-                    [&](int64_t edge) { return ids.map[old[edge]]; });
+    return Tabulate(context, edges, ids.count, [&](int64_t edge) {
+      return old[edge] < 0 ? -1 : ids.map[old[edge]];
+    });
   };
   const bool labelled = relabelling[Axis::kLabel].count > 0;
   const IndexArray src = new_ids(Axis::kSrc);

@@ -20,7 +20,7 @@ struct NewIds {
 };
 
 // New sources, destinations and labels for a graph's edges. An edge whose new
-// destination is -1 is in no row.
+// destination is -1 is in no row. Padding stays padding, whatever the maps say.
 using Relabelling = PerAxis<NewIds>;
 
 // Caches the last two relabellings of a graph. A training loop passes the same

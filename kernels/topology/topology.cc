@@ -4,7 +4,6 @@
 #include <utility>
 #include <variant>
 
-#include "kernels/errors.h"
 #include "kernels/runtime/lazy.h"
 #include "kernels/topology/gpu_graphs.h"
 #include "kernels/topology/relabel.h"
@@ -129,15 +128,16 @@ Array Topology::IdsByEdgeOnGpu(const Context& context, Axis axis) const {
 IndexArray Topology::IdsByEdge(const Context& context, Axis axis) const {
   if (!device_.is_cpu()) {
     return ImportIds(context, IdsByEdgeOnGpu(context, axis), "the graph's ids",
-                     {0, Count(axis), "their count"});
+                     {-1, Count(axis), "their count"});
   }
   const Csr& csr = storage_->cpu().by_dst;
-  if (csr.num_edges() != Count(Axis::kEdge)) {
-    Fail("graph must have a destination for every edge");
-  }
   const IndexView edges = Ids(context, csr, Axis::kEdge);
   const IndexView ids = Ids(context, csr, axis);
-  IndexArray by_edge(csr.num_edges(), Count(axis));
+  const int64_t count = Count(Axis::kEdge);
+  IndexArray by_edge(count, Count(axis));
+  if (csr.num_edges() < count) {
+    SetEach(context, by_edge, count, [](int64_t /*edge*/) { return -1; });
+  }
   context.ParallelRanges(csr.num_edges(), kIdsPerTask,
                          [&](int64_t begin, int64_t end) {
                            for (int64_t i = begin; i < end; ++i)

@@ -25,7 +25,8 @@ class Topology {
  public:
   using Weak = std::weak_ptr<const Storage>;
 
-  // The ids must be already checked, and in order of edge id.
+  // The ids must be already checked, and in order of edge id. An edge whose
+  // `dst` is -1 is padding (see padding.h), and its other ids are ignored.
   Topology(const Context& context, const PerAxis<int64_t>& counts,
            IndexView src, IndexView dst, IndexView label = {},
            Device device = {});
@@ -66,7 +67,8 @@ class Topology {
   // The axis by which one of this graph's CSRs is grouped.
   Axis RowsOf(const Csr& csr) const { return Stored(csr.axis()); }
 
-  // The id on `axis` of each edge, in edge order, on the host.
+  // The id on `axis` of each edge, in edge order, on the host. Padding has -1
+  // on every axis, even on kEdge.
   IndexArray IdsByEdge(const Context& context, Axis axis) const;
   // The same as int32, on the graph's GPU.
   Array IdsByEdgeOnGpu(const Context& context, Axis axis) const;

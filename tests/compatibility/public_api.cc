@@ -99,6 +99,17 @@ void Graphs(const TensorView& ids, const Graph& graph, const Context& context) {
       {graph.SortEdges(), graph.SortEdges(context)});
 }
 
+void PaddedGraphs(const TensorView& ids, const TensorView& mask,
+                  const Graph& graph, const Context& context) {
+  Take<std::vector<Graph>>(
+      {Graph::FromMaskedEdges(ids, ids, mask, 2, 3),
+       Graph::FromMaskedEdges(ids, ids, mask, 2, 3, context),
+       Graph::FromEdgeIndex(ids, 2, 3),
+       Graph::FromEdgeIndex(ids, 2, 3, mask, context), graph.AddSelfLoops(),
+       graph.AddSelfLoops(context)});
+  Take<int64_t>(graph.num_nodes());
+}
+
 void Kernels(const Graph& graph, const TensorView& x, const Context& context) {
   const Operand mapped{.target = Target::kSrc, .data = x, .map = x};
   const OutputRows rows{.size = 2, .map = x};

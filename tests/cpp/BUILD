@@ -45,6 +45,7 @@ edgefold_cc_library(
         "half_test.cc",
         "large_graph_test.cc",
         "op_table_test.cc",
+        "padding_test.cc",
     ],
     deps = [
         ":support",

@@ -9,6 +9,7 @@ import numpy as np
 import pytest
 
 import edgefold as ef
+import padded
 from edgefold import _core
 from edgefold._base.backend import CompilingBackend
 from edgefold._base.streams import queue_of
@@ -95,6 +96,22 @@ def test_a_compiled_program(built_inside):
     graph = ef.Graph.from_edges(*ids, (4, 3)).to(DEVICE)
     assert (graph._native is None) == built_inside
     assert_as_on_the_cpu(program(Traced, graph))
+
+
+def test_padding_is_found_from_the_image_alone():
+    edges = padded.scattered(counts=(5, 5))
+    traced, expected = edges.build(Traced).add_self_loops(), padded.with_loops(edges)
+    # The program wrote the image to its own memory, so the host knows nothing of it.
+    graph = ef.Graph._from_image(traced._image.array, traced._sizes)
+    padded.check_structure(graph, expected)
+    for case in padded.FEW:
+
+        def run(operands, maps, head, op=case.op):
+            head, *operands = (Traced(x).array for x in (head, *operands))
+            out, pullback = ef.vjp(lambda *xs: op(graph, *xs, **maps), *operands)
+            return [y.to("cpu") for y in (out, *pullback(head))]
+
+        case.check(expected, run)
 
 
 def test_a_program_refuses_a_graph_that_was_left_on_the_cpu():

@@ -8,6 +8,7 @@ import dgl
 import numpy as np
 import pytest
 import torch
+from torch_geometric import EdgeIndex
 from torch_geometric import nn as pyg_nn
 from torch_geometric import utils as pyg
 
@@ -28,6 +29,16 @@ def for_dgl(value):
     if isinstance(value, ef.Graph):
         return dgl_graph(value)
     return torch.from_numpy(value) if isinstance(value, np.ndarray) else value
+
+
+def test_an_edge_index_of_pyg():
+    rows = [[2, 0, 1], [0, 2, 1]]
+    edge_index = EdgeIndex(rows, sparse_size=(3, 3))
+    for graph in (
+        ef.Graph.from_edge_index(edge_index, 3),
+        ef.Graph.from_edges(edge_index[0], edge_index[1], 3),
+    ):
+        assert [ids.tolist() for ids in graph.edges()] == rows
 
 
 def test_names():

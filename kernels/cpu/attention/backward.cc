@@ -16,6 +16,7 @@
 #include "kernels/cpu/contiguous.h"
 #include "kernels/cpu/schedule.h"
 #include "kernels/layout/element_types.h"
+#include "kernels/topology/padding.h"
 
 namespace edgefold::internal::cpu {
 namespace {
@@ -186,7 +187,8 @@ void AttendBackward(const Context& context, const Topology& topology,
                     const ByRole<const TensorView*>& arrays,
                     const AttentionResults& results,
                     const ByRole<const TensorView*>& gradients) {
-  if (results.out.size() == 0 || topology.Count(Axis::kEdge) == 0) {
+  if (results.out.size() == 0 ||
+      topology.GroupedBy(context, Axis::kEdge).num_edges() == 0) {
     for (const TensorView* gradient : gradients.values) {
       if (gradient != nullptr) WriteZeros(context, *gradient);
     }
@@ -205,6 +207,11 @@ void AttendBackward(const Context& context, const Topology& topology,
                (is_end && gradients[Role::kWeight] != nullptr)) {
       written[role] = Array::Empty(arrays[role]->shape(), wide);
     }
+  }
+
+  if (const std::optional<Array>& bias = written[Role::kBias];
+      bias && MayHavePadding(topology)) {
+    FillWithZeros(context, *bias);
   }
 
   const Backward backward(context, topology, inputs, results);

@@ -2,12 +2,15 @@
 #include "kernels/cpu/attention/row_pass.h"
 #include "kernels/cpu/attention/row_softmax.h"
 #include "kernels/cpu/contiguous.h"
+#include "kernels/topology/padding.h"
 
 namespace edgefold::internal::cpu {
 
 void Softmax(const Context& context, const Topology& topology,
              const TensorView& logits, const TensorView& out) {
   if (out.size() == 0) return;
+  // With no destinations, every edge is padding.
+  if (topology.Count(Axis::kDst) == 0) return WriteZeros(context, out);
   const DType wide = Widen(out.dtype());
   const int64_t heads = out.size() / out.shape()[0];
   const Array input = ReadableAs(context, logits, wide);
@@ -17,6 +20,7 @@ void Softmax(const Context& context, const Topology& topology,
   RowPass pass(context, topology, Axis::kDst, wide, heads, 4 * heads, 1);
   const Term rows = pass.Rows(input, Axis::kEdge);
   const Sink sink = pass.EdgeSink(written);
+  if (MayHavePadding(topology)) FillWithZeros(context, written);
 
   const auto score = [&](const RowPass::Task& task) {
     task.buffers[0].Load(rows);
@@ -35,6 +39,7 @@ void SoftmaxDerivative(const Context& context, const Topology& topology,
                        const TensorView& weights, const TensorView& direction,
                        const TensorView& out) {
   if (out.size() == 0) return;
+  if (topology.Count(Axis::kDst) == 0) return WriteZeros(context, out);
   const DType wide = Widen(out.dtype());
   const int64_t heads = out.size() / out.shape()[0];
   const Array y = ReadableAs(context, weights, wide);
@@ -46,6 +51,7 @@ void SoftmaxDerivative(const Context& context, const Topology& topology,
   const Term d_rows = pass.Rows(d, Axis::kEdge);
   const Term mean_rows = pass.Rows(means, Axis::kDst);
   const Sink sink = pass.EdgeSink(written);
+  if (MayHavePadding(topology)) FillWithZeros(context, written);
 
   const RowPass::Sums sums(pass, means);
   const auto find_means = [&](const RowPass::Task& task) {

@@ -311,6 +311,17 @@ void WriteSummaries(const Queue& queue, const SummaryInputs& from,
               to.data<Summary<Real>>());
 }
 
+// The walks over rows never reach padding, which comes after the last row.
+void ZeroPadding(const Queue& queue, const Rows& rows, const Sink& out,
+                 int32_t width) {
+  ForEach(queue, rows.edges, [=] __device__(int64_t position) {
+    if (position < rows.offsets[rows.count]) return;
+    for (int32_t column = 0; column < width; ++column) {
+      StoreOne<double>(out, rows.edge_ids[position], column, 0);
+    }
+  });
+}
+
 }  // namespace
 
 void AttendBackward(const Queue& queue, const Topology& graph,
@@ -340,6 +351,9 @@ void AttendBackward(const Queue& queue, const Topology& graph,
       attention,
       operands.Read(results.gradient, Axis::kDst, packing.dtype, packing.size),
       summaries.data(), write(Role::kBias, false)};
+  if (read.bias.data != nullptr && graph.gpu_image().facts().has_padding) {
+    ZeroPadding(queue, rows, read.bias, attention.heads);
+  }
   const SummaryInputs from{operands.Read(results.out, Axis::kDst, wide),
                            read.gradient,
                            operands.Read(results.maxima, Axis::kDst, wide),

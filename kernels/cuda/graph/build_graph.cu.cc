@@ -12,9 +12,11 @@ namespace edgefold::internal::cuda {
 namespace {
 
 // The kernels report to the host in flags. The first four say which axes have
-// hubs, and the last that some edge keeps the graph from being canonical.
+// hubs, the next that some edge keeps the graph from being canonical, and the
+// last that some edge is in no row.
 constexpr int kIrregular = 4;
-constexpr int kFlags = 5;
+constexpr int kPadded = 5;
+constexpr int kFlags = 6;
 
 // Each edge's id on each axis. A null array, as for kEdge, is the identity.
 struct IdsByEdge {
@@ -117,6 +119,7 @@ void WriteCsr(const Queue& queue, const GpuImage& image, const IdsByEdge& ids,
       }
     }
     offsets[row] = static_cast<int32_t>(begin);
+    if (row == rows && begin < count) flags[kPadded] = 1;
     const int64_t hub_end = begin + kHubEdges;
     if (row < rows && hub_end <= count && keys[hub_end - 1] >> shift == row) {
       *has_hubs = 1;
@@ -154,6 +157,7 @@ GpuImage BuildImage(const Queue& queue, const PerAxis<int64_t>& counts,
   GpuImage::Facts facts;
   for (int i = 0; i < 4; ++i) facts.has_hubs.values[i] = seen[i] != 0;
   facts.is_canonical = seen[kIrregular] == 0;
+  facts.has_padding = seen[kPadded] != 0;
   image.set_facts(facts);
   return image;
 }

@@ -11,10 +11,14 @@ namespace edgefold::internal::cuda {
 namespace {
 
 template <class Id>
-void Narrow(const Queue& queue, const Array& ids, int64_t bound, int32_t* out,
-            int32_t* is_bad) {
+void Narrow(const Queue& queue, const Array& ids, const uint8_t* mask,
+            int64_t bound, int32_t* out, int32_t* is_bad) {
   const Id* from = ids.data<Id>();
   ForEach(queue, ids.size(), [=] __device__(int64_t i) {
+    if (mask != nullptr && mask[i] == 0) {
+      out[i] = -1;
+      return;
+    }
     // A negative id becomes a very large one.
     // NOLINTNEXTLINE(bugprone-signed-char-misuse)
     const auto id = static_cast<uint64_t>(from[i]);
@@ -52,7 +56,7 @@ void Invert(const Queue& queue, const int32_t* offsets, const Array& out) {
 }  // namespace
 
 std::optional<Array> ImportIds(const Queue& queue, const TensorView& ids,
-                               int64_t bound) {
+                               const uint8_t* mask, int64_t bound) {
   queue.RefuseCapture();
   const DType dtype = ids.dtype();
   const Array narrow = queue.Empty(ids.shape(), kInt32);
@@ -62,7 +66,7 @@ std::optional<Array> ImportIds(const Queue& queue, const TensorView& ids,
                    : dtype.bits == 32 ? NarrowerFor<int32_t>(dtype)
                    : dtype.bits == 16 ? NarrowerFor<int16_t>(dtype)
                                       : NarrowerFor<int8_t>(dtype);
-  run(queue, Contiguous(queue, ids, dtype), bound, narrow.data<int32_t>(),
+  run(queue, Contiguous(queue, ids, dtype), mask, bound, narrow.data<int32_t>(),
       flag.data<int32_t>());
   int32_t is_bad = 0;
   queue.Transfer(flag, TensorView(&is_bad, {1}));
@@ -76,7 +80,7 @@ Array Gather(const Queue& queue, const TensorView& values,
   const int32_t* at = indices.data<int32_t>();
   auto* to = gathered.data<int32_t>();
   ForEach(queue, indices.size(),
-          [=] __device__(int64_t i) { to[i] = from[at[i]]; });
+          [=] __device__(int64_t i) { to[i] = at[i] < 0 ? -1 : from[at[i]]; });
   return gathered;
 }
 
@@ -85,9 +89,11 @@ void WriteIdsByEdge(const Queue& queue, const Topology& graph, Axis axis,
   const Operands csr(queue, graph, Axis::kEdge);
   const int32_t* edges = csr.Ids(Axis::kEdge);
   const int32_t* ids = csr.Ids(axis);
+  const int32_t* first_padding = csr.rows().offsets + csr.rows().count;
   const Sink sink = IdSink(out);
   ForEach(queue, out.size(), [=] __device__(int64_t position) {
-    StoreId(sink, edges[position], ids[position]);
+    StoreId(sink, edges[position],
+            position < *first_padding ? ids[position] : -1);
   });
 }
 

@@ -15,7 +15,7 @@ namespace edgefold::internal::cuda {
 
 // GpuGraphs describes these five.
 std::optional<Array> ImportIds(const Queue& queue, const TensorView& ids,
-                               int64_t bound);
+                               const uint8_t* mask, int64_t bound);
 Array Gather(const Queue& queue, const TensorView& values,
              const TensorView& indices);
 GpuImage BuildImage(const Queue& queue, const PerAxis<int64_t>& counts,

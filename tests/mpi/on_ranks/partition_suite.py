@@ -245,12 +245,28 @@ def test_traffic_is_the_documented_formula(layer, elements):
     assert (halo_rows > 0) == (SIZE > 1)
 
 
+def test_padding_is_left_out():
+    src, dst = random_edges()
+    mask = np.arange(len(src)) % 3 != 1
+    whole = ef.Graph.from_edges(np.where(mask, src, -5), dst, 23, mask=mask)
+    plain = ef.Graph.from_edges(src[mask], dst[mask], 23)
+    part, plain_part = mpi.partition(whole), mpi.partition(plain)
+    assert part.node_ids.tolist() == plain_part.node_ids.tolist()
+    assert part.num_nodes == len(part.node_ids)
+    assert part.edge_ids.tolist() == np.flatnonzero(mask)[plain_part.edge_ids].tolist()
+    assert_close(part.out_degrees(), plain.out_degrees()[part.node_ids])
+    x, w = np.arange(23.0), np.where(mask, np.arange(len(src)), np.nan)
+    out = ef.ops.u_mul_e_sum(part, x[part.node_ids], w[part.edge_ids])
+    assert_close(out, ef.ops.u_mul_e_sum(plain, x, w[mask])[part.node_ids])
+
+
 def test_what_a_partition_cannot_do(pair):
     _, part = pair
     x, w = np.ones(part.num_dst), np.ones(part.num_edges)
     for call in (
         part.reverse,
         part.sort_edges,
+        part.add_self_loops,
         lambda: pickle.dumps(part),
         lambda: mpi.partition(part),
         lambda: ef.ops.edge_softmax(part, w, norm_by="src"),

@@ -1,4 +1,4 @@
-"""Counts and ids, in whatever form a caller gives them."""
+"""Counts, ids and masks, in whatever form a caller gives them."""
 
 import operator
 from typing import Any
@@ -42,9 +42,7 @@ def check_names(**names: Any) -> None:
 
 def checked_ids(ids: Any, argument: str) -> tuple[Backend, Any]:
     """Integers of any framework, or a list of them, as an array and its backend."""
-    backend = find_backend(ids)
-    if backend is None:
-        backend, ids = numpy_backend, _as_numpy(ids, argument)
+    backend, ids = _as_array(ids, argument, "integers")
     shape, dtype = backend.describe(ids, argument)
     if dtype.startswith(("int", "uint")):
         return backend, ids
@@ -55,19 +53,45 @@ def checked_ids(ids: Any, argument: str) -> tuple[Backend, Any]:
     )
 
 
+def checked_mask(mask: Any, edges: int) -> tuple[Backend, Any]:
+    """A boolean for each edge, in any framework or a list, as an array and its backend."""
+    backend, mask = _as_array(mask, "mask", "booleans")
+    shape, dtype = backend.describe(mask, "mask")
+    if dtype != "bool" and shape != (0,):
+        raise TypeError(
+            f"mask must hold booleans, but is {dtype}; convert it to bool first"
+        )
+    if tuple(shape) != (edges,):
+        raise ValueError(
+            f"mask must have shape ({edges},), an entry for each edge, but has shape {tuple(shape)}"
+        )
+    return (backend, mask) if dtype == "bool" else (numpy_backend, np.empty(0, bool))
+
+
 def export_ids(ids: Any, argument: str) -> _core.Array:
     backend, array = checked_ids(ids, argument)
     return take_over(backend, array)
 
 
-def _as_numpy(ids: Any, argument: str) -> Any:
+def _as_array(values: Any, argument: str, entries: str) -> tuple[Backend, Any]:
+    backend = find_backend(values)
+    if backend is None:
+        return numpy_backend, _as_numpy(values, argument, entries)
+    # PyG's EdgeIndex, and the Index that a row of it is, are tensors with no memory of
+    # their own. They are found by their module, so that PyG need not be installed.
+    if type(values).__module__.startswith("torch_geometric."):
+        values = values.as_tensor()
+    return backend, values
+
+
+def _as_numpy(ids: Any, argument: str, entries: str) -> Any:
     if hasattr(ids, "__dlpack__") and not hasattr(ids, "__array__"):
         return np.from_dlpack(ids)
     try:
         array = np.asarray(ids)
     except ValueError as error:
         raise ValueError(
-            f"{argument} must be a 1-D list of integers: {error}"
+            f"{argument} must be a 1-D list of {entries}: {error}"
         ) from None
     if array.dtype.kind in "fO" and array.ndim == 1:
         if any(map(is_symbolic_integer, ids)):

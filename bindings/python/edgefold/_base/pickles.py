@@ -5,9 +5,10 @@ import pickle
 from collections.abc import Iterator
 
 
-def check_version(kind: str, version: object, supported: int) -> None:
-    if type(version) is not int or version != supported:
-        is_later = type(version) is int and version > supported
+def check_version(kind: str, version: object, newest: int) -> None:
+    if type(version) is not int or not 1 <= version <= newest:
+        is_later = type(version) is int and version > newest
+        supported = f"1 to {newest}" if newest > 1 else "1"
         raise pickle.UnpicklingError(
             f"this edgefold reads {kind}s of format version {supported}, but this one "
             f"has version {version!r}{'; upgrade edgefold' * is_later}"

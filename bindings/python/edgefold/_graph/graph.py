@@ -20,9 +20,17 @@ from .._base.streams import queue_of, take_over
 from .sizes import GraphSizes, Ids, compiler_of
 
 _G = TypeVar("_G", bound="Graph")
-_FORMAT_VERSION = 1
-_FROM_EDGES, _SORT_EDGES = _core.GraphOp.from_edges(), _core.GraphOp.sort_edges()
-_FROM_CSR = {rows: _core.GraphOp.from_csr(rows) for rows in ("src", "dst")}
+# Version 2 adds padding, whose ends are -1. A graph with none is written as version 1,
+# which every release reads.
+_PLAIN_VERSION, _PADDED_VERSION = 1, 2
+_SORT_EDGES = _core.GraphOp.sort_edges()
+_ADD_SELF_LOOPS = _core.GraphOp.add_self_loops()
+_BUILD_OPS = {
+    "edges": _core.GraphOp.from_edges(),
+    "edge_index": _core.GraphOp.from_edge_index(),
+    "csr by src": _core.GraphOp.from_csr("src"),
+    "csr by dst": _core.GraphOp.from_csr("dst"),
+}
 _ID_OPS = {
     "edges": _core.GraphOp.edges(),
     "in_degrees": _core.GraphOp.degrees(_core.Axis.DST),
@@ -119,16 +127,42 @@ class Graph:
     def _check_takes_maps(self) -> None:
         """Raises if the graph cannot be relabelled, as a partition cannot."""
 
+    def _may_have_padding(self) -> bool:
+        """While a compiler traces the graph, there is no way to tell."""
+        if self._native is None and compiler_of([self._image]):
+            return True
+        return self._concrete().may_have_padding()
+
     @classmethod
     def from_edges(
-        cls, src: Any, dst: Any, num_nodes: int | tuple[int, int]
+        cls, src: Any, dst: Any, num_nodes: int | tuple[int, int], *, mask: Any = None
     ) -> "Graph":
         """The graph whose edge `i` goes from `src[i]` to `dst[i]`.
 
         `num_nodes` is one count, or `(num_src, num_dst)` for a bipartite graph. The
         graph is on the device of the ids.
+
+        `mask` has a boolean for each edge, and may be traced. An edge with False is
+        padding. It keeps its id and its row of edge data, but takes part in nothing,
+        and its results and gradients are 0. Its ends may be any integers.
         """
-        return _build(None, num_nodes, src=src, dst=dst)
+        return _build("edges", num_nodes, mask, src=src, dst=dst)
+
+    @classmethod
+    def from_edge_index(
+        cls, edge_index: Any, num_nodes: int | tuple[int, int], *, mask: Any = None
+    ) -> "Graph":
+        """As `from_edges`, with `src` and `dst` as the rows of one (2, E) array.
+
+        `edge_index` may also be PyG's `EdgeIndex`, or a list of the two rows.
+        """
+        if not isinstance(edge_index, list | tuple):
+            return _build("edge_index", num_nodes, mask, edge_index=edge_index)
+        if len(edge_index) != 2:
+            raise ValueError(
+                f"edge_index must have shape (2, edges), but has {len(edge_index)} rows"
+            )
+        return _build("edges", num_nodes, mask, src=edge_index[0], dst=edge_index[1])
 
     @classmethod
     def from_csr(
@@ -148,7 +182,14 @@ class Graph:
         if rows not in ("src", "dst"):
             raise ValueError(f"rows must be 'src' or 'dst', but is {rows!r}")
         optional = {} if edge_ids is None else {"edge_ids": edge_ids}
-        return _build(rows, num_nodes, indptr=indptr, indices=indices, **optional)
+        return _build(
+            f"csr by {rows}",
+            num_nodes,
+            None,
+            indptr=indptr,
+            indices=indices,
+            **optional,
+        )
 
     @classmethod
     def from_scipy(cls, a: Any) -> "Graph":
@@ -176,7 +217,18 @@ class Graph:
         return self._sizes.dst
 
     @property
+    def num_nodes(self) -> int:
+        """The number of nodes, unless `num_src` and `num_dst` differ."""
+        if self.num_src != self.num_dst:
+            raise ValueError(
+                f"a bipartite graph has no num_nodes, and this one has {self.num_src} "
+                f"sources and {self.num_dst} destinations; use num_src or num_dst"
+            )
+        return self.num_dst
+
+    @property
     def num_edges(self) -> int:
+        """The number of edges, including padding."""
         return self._sizes.edges
 
     @property
@@ -189,7 +241,7 @@ class Graph:
         return self if name == self.device else Graph._wrap(self._concrete().to(name))
 
     def edges(self, like: Any = None) -> tuple[Any, Any]:
-        """Each edge's source and destination.
+        """Each edge's source and destination, which are -1 for padding.
 
         Like the degrees, these are fresh int64 arrays: NumPy's, or in the framework
         and on the device of the array `like`.
@@ -220,9 +272,17 @@ class Graph:
     def sort_edges(self) -> tuple["Graph", Any]:
         """This graph with its edges numbered by destination and source, and `perm`.
 
-        Its edge data is `w[perm]`, which the kernels read faster than `w`.
+        Its edge data is `w[perm]`, which the kernels read faster than `w`. Padding
+        comes last.
         """
         return _sort_edges(self)
+
+    def add_self_loops(self) -> "Graph":
+        """A new graph, with one more edge from each node to itself.
+
+        Node `i`'s loop is edge `num_edges + i`, even if the node already has one.
+        """
+        return _add_self_loops(self)
 
     def share_memory(self) -> "Graph":
         """This graph in memory that `multiprocessing` hands to other processes uncopied."""
@@ -239,12 +299,18 @@ class Graph:
         return _in_shared_memory(shared, self._sizes)
 
     def to_scipy(self, return_edge_ids: bool = False) -> Any:
-        """A COO array with one entry `[u, v]` for each edge: 1, or the edge's id."""
+        """A COO array with one entry `[u, v]` for each edge: 1, or the edge's id.
+
+        Padding is left out.
+        """
         from scipy.sparse import coo_array
 
         fill = np.arange if return_edge_ids else np.ones
-        values = fill(self.num_edges, dtype=np.int64)
-        return coo_array((values, self.edges()), shape=(self.num_src, self.num_dst))
+        values, (src, dst) = fill(self.num_edges, dtype=np.int64), self.edges()
+        if self._may_have_padding():
+            real = dst >= 0
+            values, src, dst = values[real], src[real], dst[real]
+        return coo_array((values, (src, dst)), shape=(self.num_src, self.num_dst))
 
     def __repr__(self) -> str:
         return (
@@ -261,24 +327,27 @@ class Graph:
     def __getstate__(self) -> dict[str, Any]:
         # Plain bytes, so that a pickle does not depend on NumPy's version.
         dtype = "<i4" if max(self.num_src, self.num_dst) <= 2**31 else "<i8"
-        src, dst = (ids.astype(dtype).tobytes() for ids in self.edges())
+        src, dst = (ids.astype(dtype) for ids in self.edges())
         return {
-            "format_version": _FORMAT_VERSION,
+            "format_version": _PADDED_VERSION if (dst < 0).any() else _PLAIN_VERSION,
             "num_nodes": (self.num_src, self.num_dst),
             "dtype": dtype,
-            "src": src,
-            "dst": dst,
+            "src": src.tobytes(),
+            "dst": dst.tobytes(),
         } | ({} if self.device == "cpu" else {"device": self.device})
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         with pickles.refusing_damage("graph"):
             if not isinstance(state, dict):
                 raise TypeError(f"its state is a {type(state).__name__}")
-            pickles.check_version("graph", state["format_version"], _FORMAT_VERSION)
+            version = state["format_version"]
+            pickles.check_version("graph", version, _PADDED_VERSION)
             if (dtype := state["dtype"]) not in ("<i4", "<i8"):
                 raise ValueError(f"its ids are of type {dtype!r}")
             src, dst = (np.frombuffer(state[end], dtype) for end in ("src", "dst"))
-            graph = Graph.from_edges(src, dst, state["num_nodes"])
+            # An edge with only one end of -1 is not padding, and so is refused.
+            mask = None if version == _PLAIN_VERSION else (src != -1) | (dst != -1)
+            graph = Graph.from_edges(src, dst, state["num_nodes"], mask=mask)
             graph = restore_device(graph, state.get("device", "cpu"))
         vars(self).update(vars(graph))
 
@@ -327,16 +396,19 @@ def _trace(
 
 
 @tracing.opaque
-def _build(csr_rows: str | None, num_nodes: Any, **named: Any) -> Graph:
-    """The second of the arrays of ids has an entry for each edge."""
-    counts, ids = node_counts(num_nodes), Ids(**named)
-    sizes = GraphSizes(*counts, ids.length(1), gpu=device_number(ids.device(1)))
+def _build(form: str, num_nodes: Any, mask: Any, **named: Any) -> Graph:
+    """Runs one of `_BUILD_OPS` on the named arrays of ids."""
+    counts, ids = node_counts(num_nodes), Ids(mask, **named)
+    per_edge = 0 if form == "edge_index" else 1  # Otherwise it is dst, or indices.
+    gpu = device_number(ids.device(per_edge))
+    sizes = GraphSizes(*counts, ids.length(per_edge), gpu=gpu)
+    if mask is not None:
+        ids.add_mask(mask, sizes.edges)
     if ids.compiler is not None and min(counts) < 0:
         raise ValueError(f"num_nodes must be from 0 to 2^56, but is {min(counts)}")
     if ids.compiler is None and not sizes.gpu:
         check_fits(counts, sizes.edges, bytes_per_node=12)
-    op = _FROM_EDGES if csr_rows is None else _FROM_CSR[csr_rows]
-    return make_graph(op, None, ids, sizes)[0]
+    return make_graph(_BUILD_OPS[form], None, ids, sizes)[0]
 
 
 def check_fits(counts: tuple[int, int], edges: int, bytes_per_node: int) -> None:
@@ -392,6 +464,20 @@ def _sort_edges(graph: Graph) -> tuple[Graph, Any]:
     ids, sizes = Ids(graph._image), graph._sizes._replace(labels=0, reversed=0)
     result, (perm,) = make_graph(_SORT_EDGES, graph, ids, sizes)
     return result, perm if ids.compiler else numpy_backend.adopt(_on_host(graph, perm))
+
+
+@tracing.opaque
+def _add_self_loops(graph: Graph) -> Graph:
+    src, dst, edges, *_, gpu = graph._sizes
+    if src != dst:
+        raise ValueError(
+            f"a bipartite graph cannot have self-loops, and this one has {src} sources "
+            f"and {dst} destinations"
+        )
+    ids, sizes = Ids(graph._image), GraphSizes(src, dst, edges + dst, gpu=gpu)
+    if ids.compiler is None and not gpu:
+        check_fits((src, dst), sizes.edges, bytes_per_node=12)
+    return make_graph(_ADD_SELF_LOOPS, graph, ids, sizes)[0]
 
 
 def _in_shared_memory(image: Array, sizes: GraphSizes) -> Graph:

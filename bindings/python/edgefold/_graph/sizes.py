@@ -4,14 +4,14 @@ While a compiler traces, a graph is its image, which is one int32 array (see
 kernels/topology/graph_image.h), and its sizes.
 """
 
-import math
 from collections.abc import Iterable
 from typing import Any, NamedTuple
 
-from .._base.arguments import checked_ids, export_ids
-from .._base.backend import CompilingBackend
+from .._base.arguments import checked_ids, checked_mask
+from .._base.backend import Backend, CompilingBackend
 from .._base.devices import device_of
 from .._base.registry import find_backend
+from .._base.streams import take_over
 
 
 class GraphSizes(NamedTuple):
@@ -35,25 +35,44 @@ def compiler_of(values: Iterable[Any]) -> CompilingBackend | None:
 
 
 class Ids:
-    """The inputs of a GraphOp: traced, if they or the graph's `image` are, else exported."""
+    """The inputs of a GraphOp: traced, if any of them or `beside` is, else exported.
 
-    def __init__(self, image: Any = None, /, **named: Any) -> None:
-        self.compiler = compiler_of([image, *named.values()])
-        self.arrays = [self._convert(ids, name) for name, ids in named.items()]
+    `beside` is the op's other input: the image of the graph that it reads, or a mask.
+    Only shapes and types are checked here. The values are checked when the op runs.
+    """
 
-    def _convert(self, ids: Any, argument: str) -> Any:
+    def __init__(self, beside: Any = None, /, **named: Any) -> None:
+        self.compiler = compiler_of([beside, *named.values()])
+        self.arrays: list[Any] = []
+        for argument, given in named.items():
+            backend, ids = checked_ids(given, argument)
+            _check_shape(backend.describe(ids, argument)[0], argument)
+            self._add(backend, ids)
+
+    def add_mask(self, mask: Any, edges: int) -> None:
+        self._add(*checked_mask(mask, edges))
+
+    def _add(self, backend: Backend, array: Any) -> None:
         if self.compiler is None:
-            return export_ids(ids, argument)
-        _, ids = checked_ids(ids, argument)  # The values are checked when it runs.
-        if len(ids.shape) != 1:
-            raise ValueError(
-                f"{argument} must be 1-D, but has shape {tuple(ids.shape)}"
-            )
-        return self.compiler.as_array(ids)
+            self.arrays.append(take_over(backend, array))
+        else:
+            self.arrays.append(self.compiler.as_array(array))
 
     def length(self, index: int) -> int:
-        return math.prod(self.arrays[index].shape)
+        """The size of the last axis, which for an edge_index counts the edges."""
+        length: int = self.arrays[index].shape[-1]
+        return length
 
     def device(self, index: int) -> str:
         find = device_of if self.compiler is None else self.compiler.device
         return find(self.arrays[index])
+
+
+def _check_shape(shape: tuple[int, ...], argument: str) -> None:
+    if argument != "edge_index":
+        if len(shape) != 1:
+            raise ValueError(f"{argument} must be 1-D, but has shape {tuple(shape)}")
+    elif len(shape) != 2 or shape[0] != 2:
+        raise ValueError(
+            f"edge_index must have shape (2, edges), but has shape {tuple(shape)}"
+        )

@@ -16,7 +16,8 @@ from ._local_part import LocalPart
 def partition(g: Graph, *, comm: Any = None) -> "Partition":
     """This rank's part of `g`, which every rank passes.
 
-    METIS cuts few edges, and balances both the nodes and the edges.
+    METIS cuts few edges, and balances both the nodes and the edges. No rank gets
+    the graph's padding.
     """
     ranks = join(comm)
     with checks_before_collective(ranks):
@@ -99,6 +100,9 @@ class Partition(Graph):
 
     def sort_edges(self) -> NoReturn:
         _refuse("be sorted")
+
+    def add_self_loops(self) -> NoReturn:
+        _refuse("be given self-loops")
 
     def share_memory(self) -> NoReturn:
         _refuse("be shared with another process")

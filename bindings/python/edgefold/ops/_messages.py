@@ -59,8 +59,13 @@ def copy(g: Graph, reducer: str, target: str, **operand: Any) -> Any:
 
 @tracing.opaque
 def checked_edge_data(g: Graph, x: Any) -> Any:
-    """Returns `x` itself, after the checks that a copy of it would make."""
+    """Returns `x` itself, after the checks that a copy of it would make.
+
+    It does make the copy if the graph may have padding, whose rows must become 0.
+    """
     check_graph(g, "g")
+    if g._may_have_padding():
+        return copy(g, "none", "e", x=x)
     features, dtype = describe_features(backend_of(x, "x"), x, "x")
     function = _function("none", "copy", ("x", "e", features, dtype))
     output_layouts(function, g._sizes, [x.shape])

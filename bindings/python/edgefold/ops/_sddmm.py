@@ -59,7 +59,10 @@ def copy_v(g: Graph, x: Any) -> Any:
 
 
 def copy_e(g: Graph, x: Any) -> Any:
-    """`x` itself, which has a row for each edge. Nothing is copied."""
+    """`x` itself, which has a row for each edge.
+
+    If the graph has padding, or is being traced, it is a copy with 0 in padding's rows.
+    """
     return checked_edge_data(g, x)
 
 
