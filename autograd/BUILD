@@ -10,7 +10,10 @@ package(default_visibility = [
 edgefold_cc_library(
     name = "eager",
     srcs = ["eager_backend.h"] + glob(["eager*.cc"]),
-    hdrs = ["eager.h"],
+    hdrs = [
+        "eager.h",
+        "eager_fold.h",
+    ],
     visibility = ["//visibility:public"],
     deps = [
         ":functions",
@@ -21,14 +24,8 @@ edgefold_cc_library(
 # Function, Backend, and each op's derivative rules.
 edgefold_cc_library(
     name = "functions",
-    srcs = ["function.cc"] + glob([
-        "compose/*.cc",
-        "rules/*.cc",
-    ]),
-    hdrs = ["function.h"] + glob([
-        "compose/*.h",
-        "rules/*.h",
-    ]),
+    srcs = ["function.cc"] + glob(["rules/*.cc"]),
+    hdrs = ["function.h"] + glob(["rules/*.h"]),
     deps = [
         "//kernels",
         "//kernels:launch",

@@ -11,6 +11,7 @@
 #include "autograd/eager_backend.h"
 #include "autograd/rules/reduce.h"
 #include "kernels/errors.h"
+#include "kernels/launch/recent.h"
 #include "kernels/launch/reduce.h"
 
 namespace edgefold::eager {
@@ -37,12 +38,13 @@ edgefold::Operand Plain(const Operand& operand) {
   return {operand.target, operand.data.value(), operand.map};
 }
 
-Variable Run(internal::FormulaOnGraph plan, const Context& context,
+Variable Run(const internal::ReduceOnGraph& call, const Context& context,
              const Values& inputs) {
-  const auto function =
-      std::make_shared<internal::ReduceFunction>(std::move(plan.formula));
+  const auto function = internal::Recent<internal::FunctionPtr>(
+      KeyOf(call.reduce),
+      [&] { return std::make_shared<internal::ReduceFunction>(call.reduce); });
   return std::any_cast<Variable>(
-      EagerBackend(plan.graph, context).Apply(function, inputs)[0]);
+      EagerBackend(call.graph, context).Apply(*function, inputs)[0]);
 }
 
 Variable ZerosLike(const Context& context, const Array& array) {
@@ -80,15 +82,15 @@ std::optional<Variable> Variable::tangent() const {
 Variable BinaryReduce(Reducer reducer, Op op, const Graph& graph,
                       const Operand& lhs, const Operand& rhs,
                       const OutputRows& rows, const Context& context) {
-  return Run(internal::PlanBinaryReduce(reducer, op, graph, Plain(lhs),
-                                        Plain(rhs), rows, context),
+  return Run(internal::PrepareBinaryReduce(reducer, op, graph, Plain(lhs),
+                                           Plain(rhs), rows, context),
              context, {lhs.data, rhs.data});
 }
 
 Variable CopyReduce(Reducer reducer, const Graph& graph, const Operand& data,
                     const OutputRows& rows, const Context& context) {
   return Run(
-      internal::PlanCopyReduce(reducer, graph, Plain(data), rows, context),
+      internal::PrepareCopyReduce(reducer, graph, Plain(data), rows, context),
       context, {data.data});
 }
 

@@ -51,8 +51,9 @@ std::vector<Array> Function::Forward(const Context& context, const Graph& graph,
   try {
     results.reserve(outputs().size());
     for (const ArraySpec& spec : outputs()) {
-      results.push_back(Array::Empty(FullShape(graph, spec), spec.dtype,
-                                     graph.device(), context));
+      results.push_back(
+          Array::Empty(FullShape(graph, spec, this->inputs(), inputs),
+                       spec.dtype, graph.device(), context));
     }
   } catch (const std::exception& error) {
     TellOtherRanks(error);

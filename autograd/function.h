@@ -16,6 +16,7 @@
 #include <memory>
 #include <span>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "kernels/array.h"
@@ -107,6 +108,21 @@ class Function : public std::enable_shared_from_this<Function> {
   virtual void TellOtherRanks(const std::exception& /*error*/) const {}
 
   Lazy<std::string> signature_;
+};
+
+// A Function that stores the specs of its inputs and outputs.
+class SpecifiedFunction : public Function {
+ public:
+  SpecifiedFunction(std::vector<ArraySpec> inputs,
+                    std::vector<ArraySpec> outputs)
+      : inputs_(std::move(inputs)), outputs_(std::move(outputs)) {}
+
+  std::span<const ArraySpec> inputs() const final { return inputs_; }
+  std::span<const ArraySpec> outputs() const final { return outputs_; }
+
+ private:
+  std::vector<ArraySpec> inputs_;
+  std::vector<ArraySpec> outputs_;
 };
 
 // `spec` with a first feature axis of `size` samples.

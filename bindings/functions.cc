@@ -18,7 +18,6 @@
 #include "bindings/compiled/calls.h"
 #include "bindings/module.h"
 #include "kernels/errors.h"
-#include "kernels/message/formula.h"
 #include "kernels/message/maps.h"
 
 namespace edgefold::bindings {
@@ -139,7 +138,7 @@ std::shared_ptr<ReduceFunction> BinaryReduce(
                            std::move(lhs_features), lhs_dtype);
   ArraySpec rhs = Describe("rhs", "rhs_target", rhs_target,
                            std::move(rhs_features), rhs_dtype);
-  return std::make_shared<ReduceFunction>(internal::BinaryReduceFormula(
+  return std::make_shared<ReduceFunction>(internal::DescribeBinaryReduce(
       internal::ParseReducer(reducer), internal::ParseOp(op), std::move(lhs),
       std::move(rhs)));
 }
@@ -164,13 +163,13 @@ std::shared_ptr<ReduceFunction> AlignedReduce(
     return spec;
   };
   const Reducer parsed = internal::ParseReducer(reducer);
-  internal::Formula formula =
+  internal::ReduceSpec reduce =
       specs.size() == 1
-          ? internal::CopyReduceFormula(parsed, padded(0))
-          : internal::BinaryReduceFormula(parsed, internal::ParseOp(op),
-                                          padded(0), padded(1));
-  formula.inputs = std::move(specs);
-  return std::make_shared<ReduceFunction>(std::move(formula));
+          ? internal::DescribeCopyReduce(parsed, padded(0))
+          : internal::DescribeBinaryReduce(parsed, internal::ParseOp(op),
+                                           padded(0), padded(1));
+  reduce.inputs = std::move(specs);
+  return std::make_shared<ReduceFunction>(std::move(reduce));
 }
 
 void BindSpec(py::module_& module) {
@@ -181,6 +180,11 @@ void BindSpec(py::module_& module) {
                                return spec.axis == internal::Axis::kNone
                                           ? std::nullopt
                                           : std::optional(spec.axis);
+                             })
+      .def_readonly("table", &ArraySpec::table)
+      .def_property_readonly("is_map",
+                             [](const ArraySpec& spec) {
+                               return spec.kind == internal::ArrayKind::kMap;
                              })
       .def_property_readonly("is_seed",
                              [](const ArraySpec& spec) {
@@ -243,7 +247,7 @@ void BindFunctions(py::module_& module) {
       .def_static("aligned", &AlignedReduce)
       .def("relabelled", [](const ReduceFunction& self, bool has_out_map) {
         return std::make_shared<ReduceFunction>(
-            internal::RelabelledFormula(self.formula(), has_out_map));
+            internal::Relabelled(self.spec(), has_out_map));
       });
   module.def("run_compiled_call", &RunCall);
 }

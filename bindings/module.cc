@@ -52,6 +52,7 @@ PYBIND11_MODULE(_core, module) {
   BindGraphs(module);
   BindFunctions(module);
   BindAttention(module);
+  BindFold(module);
   BindMpi(module);
   BindRuntime(module);
   BindGpu(module);

@@ -14,6 +14,7 @@ namespace edgefold::bindings {
 
 // Each adds the names of one source file to the module.
 void BindAttention(pybind11::module_& module);
+void BindFold(pybind11::module_& module);
 void BindFunctions(pybind11::module_& module);
 void BindGpu(pybind11::module_& module);
 void BindGraphs(pybind11::module_& module);

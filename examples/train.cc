@@ -1,5 +1,6 @@
-// Trains a two-layer graph network to find two communities, with no framework.
-// Eigen has the dense layers, and edgefold's autograd the message passing.
+// Trains a two-layer graph attention network to find two communities, with no
+// framework. Eigen has the dense layers, and edgefold's autograd the message
+// passing.
 
 #include <Eigen/Core>
 #include <exception>
@@ -7,7 +8,7 @@
 #include <random>
 #include <vector>
 
-#include "autograd/eager.h"
+#include "autograd/eager_fold.h"
 #include "kernels/eigen.h"
 
 namespace {
@@ -53,13 +54,19 @@ Dataset TwoCommunities(std::mt19937& random) {
       labels};
 }
 
-// The mean over each node's neighbours.
+// A mean over each node's neighbours, which favours those that resemble it.
+Variable Attend(const ef::Graph& graph, const Variable& x) {
+  const ef::Message neighbour = ef::eager::Src(x);
+  const ef::Message score = 0.5 * (ef::eager::Dst(x) * neighbour).Sum().Tanh();
+  return ef::eager::Fold(ef::Reducer::kSum, graph,
+                         score.EdgeSoftmax() * neighbour);
+}
+
 class Aggregation {
  public:
   Aggregation(const ef::Graph& graph, const Matrix& x)
       : input_(Variable::Parameter(ef::CopyTo(ef::View(x), ef::Device()))),
-        output_(ef::eager::CopyReduce(ef::Reducer::kMean, graph,
-                                      {ef::Target::kSrc, input_})) {}
+        output_(Attend(graph, input_)) {}
 
   ef::MatrixView<float> value() const {
     return ef::AsMatrix<float>(output_.value());

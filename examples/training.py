@@ -17,7 +17,7 @@ OnEpoch = Callable[[int, float, float], None]
 class Dataset:
     """A node classification task."""
 
-    src: Tensor  # (edges,), with both directions of each edge and no self-loops
+    src: Tensor  # (edges,); an undirected graph has both directions and no self-loops
     dst: Tensor  # (edges,)
     features: Tensor  # (nodes, features), dense or sparse COO
     labels: Tensor  # (nodes,)

@@ -12,7 +12,7 @@ package_group(
     ],
 )
 
-# BinaryReduce and CopyReduce, with the graphs and arrays that they take.
+# Fold, BinaryReduce and CopyReduce, with the graphs and arrays that they take.
 edgefold_cc_library(
     name = "kernels",
     hdrs = [
@@ -21,6 +21,7 @@ edgefold_cc_library(
         "device.h",
         "dtype.h",
         "errors.h",
+        "fold.h",
         "graph.h",
         "ops.h",
         "reduce.h",
@@ -44,11 +45,18 @@ edgefold_cc_library(
 # The targets below are private. Each depends only on those that follow it.
 edgefold_cc_library(
     name = "launch",
-    srcs = ["reduce.cc"] + glob(["launch/*.cc"]),
-    hdrs = ["reduce.h"] + glob(["launch/*.h"]),
+    srcs = [
+        "fold.cc",
+        "reduce.cc",
+    ] + glob(["launch/*.cc"]),
+    hdrs = [
+        "fold.h",
+        "reduce.h",
+    ] + glob(["launch/*.h"]),
     deps = [
         "//kernels/cpu",
         "//kernels/cpu/attention",
+        "//kernels/cpu/fold",
     ],
 )
 

@@ -4,7 +4,6 @@
 #include <utility>
 #include <vector>
 
-#include "autograd/compose/composed_function.h"
 #include "kernels/errors.h"
 #include "kernels/mpi/channel.h"
 #include "kernels/mpi/collective.h"

@@ -4,10 +4,11 @@
 #include <span>
 #include <string>
 #include <utility>
+#include <variant>
 #include <vector>
 
 #include "autograd/mpi/functions.h"
-#include "autograd/rules/reduce.h"
+#include "autograd/rules/fold.h"
 #include "kernels/errors.h"
 #include "kernels/mpi/collective.h"
 #include "kernels/mpi/overlapped_sum.h"
@@ -21,16 +22,22 @@ using SumPtr = std::shared_ptr<const OverlappedSum>;
 // a sum can be split by edges, and its transpose is itself on the reversed
 // graph. Half types are excluded, as each partial sum would be rounded.
 bool IsWeightedSum(const FunctionPtr& kernel) {
-  const auto* reduce = dynamic_cast<const ReduceFunction*>(kernel.get());
-  if (reduce == nullptr) return false;
-  const Formula& formula = reduce->formula();
-  const ArraySpec& x = formula.inputs[0];
-  const ArraySpec& out = formula.out();
-  const bool is_weighted = formula.inputs.size() == 2 &&
-                           formula.ops[1] == Op::kMul &&
-                           formula.inputs[1].axis == Axis::kEdge;
-  return (formula.inputs.size() == 1 || is_weighted) &&
-         formula.reducer == Reducer::kSum && !formula.average &&
+  const auto* fold = dynamic_cast<const FoldFunction*>(kernel.get());
+  if (fold == nullptr || fold->plan().steps.size() != 1) return false;
+  const auto* step = std::get_if<ChainStep>(&fold->plan().steps[0].work);
+  if (step == nullptr || step->inputs.size() != fold->inputs().size() ||
+      step->inputs[0] != 0)
+    return false;
+  const Chain& chain = step->chain;
+  const ArraySpec& x = fold->inputs()[0];
+  const ArraySpec& out = fold->outputs()[0];
+  const bool is_weighted = chain.inputs.size() == 2 &&
+                           chain.ops[1] == Op::kMul &&
+                           fold->inputs()[1].axis == Axis::kEdge;
+  // A user's fold may stop a gradient, which this Function's rules would not.
+  return fold->expression().is_literal &&
+         (chain.inputs.size() == 1 || is_weighted) &&
+         chain.reducer == Reducer::kSum && !chain.average &&
          x.axis == Axis::kSrc && out.axis == Axis::kDst &&
          x.features == out.features && x.dtype == out.dtype &&
          x.dtype == Widen(x.dtype);

@@ -1,5 +1,5 @@
 // Backward and Pushforward take the attention's outputs, since the fused kernel
-// reads them. Their unfused forms recompute those outputs from the inputs, so a
+// reads them. Their expressions compute those again from the inputs, so a
 // higher derivative flows through the inputs alone.
 
 #include "autograd/rules/attention.h"
@@ -11,7 +11,9 @@
 #include <string>
 #include <utility>
 
-#include "autograd/compose/composed_function.h"
+#include "autograd/rules/differentiate.h"
+#include "autograd/rules/fold.h"
+#include "kernels/attention/attention_expression.h"
 #include "kernels/errors.h"
 #include "kernels/launch/device_kernels.h"
 
@@ -28,24 +30,24 @@ std::string NameOf(const AttentionSpec& attention) {
                 RealString(attention.dropout), ")");
 }
 
-std::vector<ArraySpec> Derivatives(const AttentionSpec& attention,
-                                   Subset subset, const char* prefix) {
-  std::vector<ArraySpec> specs;
-  for (size_t i = 0; i < attention.inputs.size(); ++i) {
-    if (!subset[i]) continue;
-    specs.push_back(attention.inputs[i]);
-    specs.back().name.insert(0, prefix);
+// The expression of a derivative, with the attention's residuals among its
+// inputs.
+Expression DerivativeOf(const AttentionSpec& attention, Subset subset,
+                        bool is_jvp) {
+  std::vector<bool> chosen(attention.inputs.size());
+  for (size_t i = 0; i < chosen.size(); ++i) chosen[i] = subset[i];
+  const Expression forward = ExpressionOf(attention);
+  Expression result =
+      (is_jvp ? JvpOf(forward, 1, chosen) : VjpOf(forward, {true}, chosen))
+          .expression;
+  const int64_t after_out = std::ssize(chosen) + 1;
+  result.inputs.insert(result.inputs.begin() + after_out,
+                       attention.outputs.begin() + 1, attention.outputs.end());
+  for (Node& node : result.nodes) {
+    if (node.kind == Kind::kInput && node.axis >= after_out)
+      node.axis += std::ssize(attention.outputs) - 1;
   }
-  return specs;
-}
-
-// Returns the specs of the attention's inputs and outputs, and then `rest`.
-std::vector<ArraySpec> AfterPrimals(const AttentionSpec& attention,
-                                    const std::vector<ArraySpec>& rest) {
-  std::vector<ArraySpec> specs = attention.inputs;
-  specs.insert(specs.end(), attention.outputs.begin(), attention.outputs.end());
-  specs.insert(specs.end(), rest.begin(), rest.end());
-  return specs;
+  return result;
 }
 
 size_t NumPrimals(const AttentionSpec& attention) {
@@ -79,14 +81,10 @@ AttentionOutputs NameOutputs(std::span<const TensorView> arrays) {
 
 // Its inputs are the attention's inputs, its outputs, and its result's
 // gradient.
-class Backward final : public ComposedFunction {
+class Backward final : public FoldFunction {
  public:
   Backward(const AttentionSpec& attention, Subset wanted)
-      : ComposedFunction(
-            AfterPrimals(attention,
-                         {{"the gradient of out", Axis::kDst,
-                           attention.out().features, attention.out().dtype}}),
-            Derivatives(attention, wanted, "the gradient of ")),
+      : FoldFunction(DerivativeOf(attention, wanted, /*is_jvp=*/false)),
         attention_(attention),
         wanted_(wanted) {
     for (size_t i = 0; i < attention.roles.size(); ++i) {
@@ -97,7 +95,8 @@ class Backward final : public ComposedFunction {
   void ForwardInto(const Context& context, const Graph& graph,
                    std::span<const TensorView> inputs,
                    std::span<const TensorView> outputs) const override {
-    const DeviceKernels& kernels = CheckedKernels(graph, inputs, outputs);
+    const DeviceKernels& kernels =
+        CheckedKernels(*this, graph, inputs, outputs);
     const AttentionOutputs saved = NameOutputs(
         inputs.subspan(attention_.inputs.size(), attention_.outputs.size()));
     kernels.attend_backward(
@@ -105,6 +104,13 @@ class Backward final : public ComposedFunction {
         SortByRole(attention_.roles, inputs),
         {saved.precise_out(), *saved.maxima, *saved.sums, inputs.back()},
         SortByRole(roles_, outputs));
+  }
+
+  // The kernel has no axis for samples, and is faster than the expression even
+  // so.
+  FunctionPtr Batched(const std::vector<bool>& /*batched*/,
+                      int64_t /*size*/) const override {
+    return nullptr;
   }
 
   // A gradient for each of the attention's inputs.
@@ -121,30 +127,17 @@ class Backward final : public ComposedFunction {
     return Concat(NameOf(attention_), "_backward_", wanted_.to_string());
   }
 
-  Values Compose(Backend& backend, const Values& values) const override {
-    std::vector<bool> wanted(attention_.inputs.size());
-    for (size_t i = 0; i < wanted.size(); ++i) wanted[i] = wanted_[i];
-    Values gradients = UnfusedAttention(attention_)
-                           .Vjp(backend, values, {values.back()}, wanted);
-    std::erase_if(gradients,
-                  [](const Value& value) { return !value.has_value(); });
-    return gradients;
-  }
-
   AttentionSpec attention_;
   Subset wanted_;
   std::vector<Role> roles_;
 };
 
 // The attention's jvp. JAX finds a gradient by transposing it, so its Vjp for
-// the tangents is the fused backward pass. Only its other uses are unfused.
-class Pushforward final : public ComposedFunction {
+// the tangents is the backward kernel.
+class Pushforward final : public FoldFunction {
  public:
   Pushforward(const AttentionSpec& attention, Subset active)
-      : ComposedFunction(
-            AfterPrimals(attention,
-                         Derivatives(attention, active, "the tangent of ")),
-            {attention.out()}),
+      : FoldFunction(DerivativeOf(attention, active, /*is_jvp=*/true)),
         attention_(attention),
         active_(active),
         transpose_(std::make_shared<Backward>(attention, active)) {}
@@ -154,7 +147,7 @@ class Pushforward final : public ComposedFunction {
     size_t next = NumPrimals(attention_);
     if (std::ranges::find(wanted, true) - wanted.begin() <
         static_cast<int64_t>(next)) {
-      return ComposedFunction::Vjp(backend, primals, cotangents, wanted);
+      return FoldFunction::Vjp(backend, primals, cotangents, wanted);
     }
     Values gradients(wanted.size());
     for (const Value& gradient :
@@ -169,13 +162,6 @@ class Pushforward final : public ComposedFunction {
  private:
   std::string Name() const override {
     return Concat(NameOf(attention_), "_pushforward_", active_.to_string());
-  }
-
-  Values Compose(Backend& backend, const Values& values) const override {
-    const auto tangents = std::span(values).subspan(NumPrimals(attention_));
-    return UnfusedAttention(attention_)
-        .Jvp(backend, values,
-             ExpandSubset(tangents, active_, attention_.inputs.size()));
   }
 
   AttentionSpec attention_;
@@ -194,7 +180,7 @@ class AttentionFunction final : public SpecifiedFunction {
   void ForwardInto(const Context& context, const Graph& graph,
                    std::span<const TensorView> inputs,
                    std::span<const TensorView> outputs) const override {
-    CheckedKernels(graph, inputs, outputs)
+    CheckedKernels(*this, graph, inputs, outputs)
         .attend(context, graph.topology(), attention_,
                 SortByRole(attention_.roles, inputs), NameOutputs(outputs));
   }

@@ -1,10 +1,10 @@
 #include <memory>
 #include <string>
 
-#include "autograd/compose/composed_function.h"
 #include "autograd/rules/attention.h"
-#include "autograd/rules/building_blocks.h"
+#include "autograd/rules/fold.h"
 #include "kernels/launch/device_kernels.h"
+#include "kernels/message/builder.h"
 
 namespace edgefold::internal {
 namespace {
@@ -14,16 +14,24 @@ ArraySpec Named(ArraySpec spec, const char* name) {
   return spec;
 }
 
-// (y, d) -> y * (d - the row's sum of y * d). It is its own transpose in d.
-class Derivative final : public ComposedFunction {
+Expression DerivativeExpression(const ArraySpec& out) {
+  Builder builder(/*is_literal=*/true);
+  const Symbol y = builder.Input(out);
+  const Symbol d = builder.Input(Named(out, "the gradient of out"));
+  builder.Output(out, y * (d - Gather(Reduce(Reducer::kSum, y * d))));
+  return builder.Finish();
+}
+
+// The derivative of the softmax y along d. It is its own transpose in d.
+class Derivative final : public FoldFunction {
  public:
   explicit Derivative(const ArraySpec& out)
-      : ComposedFunction({out, Named(out, "the gradient of out")}, {out}) {}
+      : FoldFunction(DerivativeExpression(out)) {}
 
   void ForwardInto(const Context& context, const Graph& graph,
                    std::span<const TensorView> inputs,
                    std::span<const TensorView> outputs) const override {
-    CheckedKernels(graph, inputs, outputs)
+    CheckedKernels(*this, graph, inputs, outputs)
         .softmax_derivative(context, graph.topology(), inputs[0], inputs[1],
                             outputs[0]);
   }
@@ -31,7 +39,7 @@ class Derivative final : public ComposedFunction {
   Values Vjp(Backend& backend, const Values& primals, const Values& cotangents,
              const std::vector<bool>& wanted) const override {
     if (wanted.at(0))
-      return ComposedFunction::Vjp(backend, primals, cotangents, wanted);
+      return FoldFunction::Vjp(backend, primals, cotangents, wanted);
     return {Value(), backend.Apply(shared_from_this(),
                                    {primals.at(0), cotangents.at(0)})[0]};
   }
@@ -43,19 +51,6 @@ class Derivative final : public ComposedFunction {
 
  private:
   std::string Name() const override { return "softmax_derivative"; }
-
-  Values Compose(Backend& backend, const Values& values) const override {
-    const ArraySpec& out = outputs()[0];
-    const ValueWithSpec y{values[0], out};
-    const ValueWithSpec d{values[1], out};
-    const DType wide = Widen(out.dtype);
-    const ValueWithSpec mean = ApplyFormula(
-        backend, {y, d}, Op::kMul, {"means", Axis::kDst, out.features, wide});
-    const ValueWithSpec excess =
-        ApplyFormula(backend, {d, mean}, Op::kSub,
-                     {"excess", Axis::kEdge, out.features, wide});
-    return {ApplyFormula(backend, {y, excess}, Op::kMul, out).value};
-  }
 };
 
 class SoftmaxFunction final : public SpecifiedFunction {
@@ -67,7 +62,7 @@ class SoftmaxFunction final : public SpecifiedFunction {
   void ForwardInto(const Context& context, const Graph& graph,
                    std::span<const TensorView> inputs,
                    std::span<const TensorView> outputs) const override {
-    CheckedKernels(graph, inputs, outputs)
+    CheckedKernels(*this, graph, inputs, outputs)
         .softmax(context, graph.topology(), inputs[0], outputs[0]);
   }
 

@@ -6,12 +6,13 @@ import sys
 from collections.abc import Callable, Sequence
 
 from ._attention import commands as attention
-from ._attention.memory import ProbeError
 from ._flags import Parser
 from ._goals import command as goals
 from ._kernels import commands as kernels
+from ._messages import command as messages
 from ._minibatch import command as minibatch
 from ._mpi import command as mpi
+from ._probe import ProbeError
 from ._reference import WrongResultError
 from ._reports import commands as reports
 from ._run import NothingRanError
@@ -24,6 +25,7 @@ _Command = Callable[[argparse.ArgumentParser, Sequence[str]], int | None]
 _COMMANDS: dict[str, _Command] = {
     "attention": attention.speed,
     "attention-memory": attention.peak_memory,
+    "messages": messages.messages,
     "training": training.training,
     "minibatch": minibatch.minibatch,
     "jax": kernels.jax,

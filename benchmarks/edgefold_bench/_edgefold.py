@@ -25,7 +25,7 @@ class Edgefold:
             lambda: ef.Graph.from_edges(ids[0], ids[1], edges.num_nodes), device
         )
         self.preparation_seconds = {"from_edges": build_seconds}
-        self._graph = graph
+        self.graph = graph
         if device == "cpu":  # What a graph builds on first use is preparation too.
             column = np.ones((edges.num_nodes, 1), np.float32)
             _, seconds = timed(lambda: ef.ops.copy_u_sum(graph.reverse(), column))
@@ -36,7 +36,7 @@ class Edgefold:
             function = getattr(ef, f"{problem.op}_attention")
         else:
             function = getattr(ef.ops, problem.op.removesuffix("_heads"))
-        return problem.call(framework, function, self._graph)
+        return problem.call(framework, function, self.graph)
 
     def forms(self, problem: Problem) -> Forms:
         """Lets edgefold in PyTorch be the peer of edgefold in another framework."""

@@ -22,7 +22,7 @@ LABELS: Json = {
     "edge_order": "sorted",
 }
 NO_SUCH_OP = "it has no kernel for this"
-OUTPACED = "it was far behind another peer, on a model of the graph or at a lower width"
+OUTPACED = "it was far behind another peer, on a smaller graph or at a lower width"
 
 
 @dataclass

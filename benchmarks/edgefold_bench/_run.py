@@ -22,6 +22,9 @@ class NothingRanError(Exception):
 class Run:
     def __init__(self, report: Json, flags: Namespace, total: int) -> None:
         self.report, self._flags, self._total = report, flags, total
+        self.cells_done = 0
+        self.has_results = False
+        self._summary_is_due = True
         seconds = _THOROUGH_SECONDS_PER_CELL if flags.thorough else _SECONDS_PER_CELL
         self.effort = Effort(
             _QUICK_SECONDS_PER_CELL if flags.quick else seconds, flags.thorough
@@ -31,7 +34,10 @@ class Run:
         self.report["graphs"][name] = dict(description)
         print(_table.graph_heading(name, dict(description)), flush=True)
 
-    def add_cell(self, labels: Json, measure: Callable[[], Json]) -> None:
+    def add_cell(
+        self, labels: Json, measure: Callable[[], Json], field: str = "cells"
+    ) -> None:
+        """Only the list "cells" counts towards the geometric means."""
         try:
             cell = labels | measure()
         except WrongResultError as error:
@@ -40,10 +46,16 @@ class Run:
         except MemoryError as error:
             self.skip(label(labels), str(error) or "it ran out of memory")
             return
-        self.report["cells"].append(cell)
+        self.record(field, cell)
+        self.cells_done += 1
+        print(_table.row(cell, self.cells_done, self._total), flush=True)
+
+    def record(self, field: str, entry: Json) -> None:
+        """Appends to one of the report's lists, and saves the report."""
+        self.report[field].append(entry)
+        self.has_results = True
         if self._flags.json and json_file.can_be_rewritten(self._flags.json):
             json_file.write(self._flags.json, self._summarized(), indent=None)
-        print(_table.row(cell, len(self.report["cells"]), self._total), flush=True)
 
     def skip(self, name: str, why: str) -> None:
         self.report["skipped_cells"][name] = why
@@ -57,7 +69,14 @@ class Run:
             csv_file.write(flags.csv, [report])
         if flags.plot:
             plot.write(flags.plot, [report])
-        print(_table.summary(report), flush=True)
+        if self._summary_is_due:
+            print(_table.summary(report), flush=True)
+
+    def end_cells(self) -> None:
+        """Prints the summary of any cells now, because other measurements follow."""
+        self._summary_is_due = False
+        if self.report["cells"]:
+            print(_table.summary(self._summarized()), flush=True)
 
     def _summarized(self) -> Json:
         return self.report | summarize(self.report["cells"])
@@ -96,10 +115,10 @@ def running(
             yield run
             report["complete"] = True
         except KeyboardInterrupt:
-            print(f"\nStopped after {len(report['cells'])} cells", file=sys.stderr)
+            print(f"\nStopped after {run.cells_done} cells", file=sys.stderr)
             raise
         finally:
-            if report["complete"] or report["cells"]:
+            if report["complete"] or run.has_results:
                 run.finish()
-        if report["skipped_cells"] and not report["cells"]:
+        if report["skipped_cells"] and not run.has_results:
             raise NothingRanError("every cell was skipped")

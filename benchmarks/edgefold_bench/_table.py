@@ -82,10 +82,10 @@ def summary(report: Json) -> str:
         lines.append(f"Worst cell: {worst['ratio']:.2f}x, {label(worst)}")
     else:
         lines.append("No peer ran, so there is no ratio.")
-    return "\n".join([*lines, *_absences(cells), *_left_out(report, "Not run:")])
+    return "\n".join([*lines, *absences(cells), *_left_out(report, "Not run:")])
 
 
-def _absences(cells: list[Json]) -> list[str]:
+def absences(cells: list[Json]) -> list[str]:
     """Returns one line for each reason that a peer or a form was not timed."""
     places: dict[tuple[str, str, str], list[str]] = {}
     for cell in cells:

@@ -93,12 +93,17 @@ GraphOp GraphOp::FromCsr(Target rows) {
           .run = run};
 }
 
-GraphOp GraphOp::FromSegments() {
-  const auto run = [](const Context& context, const Arguments& in) {
-    return Results{internal::SegmentGraph(
-        context, At(in.ids, 0), in.made.counts[Axis::kEdge], in.made.device)};
+GraphOp GraphOp::FromSegments(const std::string& lengths,
+                              const std::string& data) {
+  const auto run = [names = internal::SegmentNames{lengths, data}](
+                       const Context& context, const Arguments& in) {
+    return Results{internal::SegmentGraph(context, At(in.ids, 0),
+                                          in.made.counts[Axis::kEdge],
+                                          in.made.device, names)};
   };
-  return {.name = "from_segments", .reads_graph = false, .run = run};
+  return {.name = "from_segments " + lengths + " " + data,
+          .reads_graph = false,
+          .run = run};
 }
 
 GraphOp GraphOp::EdgeSubgraph() {
@@ -147,9 +152,9 @@ GraphOp GraphOp::Degrees(Axis axis) {
 
 GraphOp GraphOp::Relabel(const internal::ReduceFunction& function,
                          const std::vector<bool>& has_map) {
-  const internal::Formula& formula = function.formula();
-  const internal::Formula relabelled =
-      RelabelledFormula(formula, has_map.at(formula.inputs.size()));
+  const internal::ReduceSpec& reduce = function.spec();
+  const internal::ReduceSpec relabelled =
+      Relabelled(reduce, has_map.at(reduce.inputs.size()));
   const auto run = [=](const Context& context, const Arguments& in) {
     size_t next = 0;
     const auto map = [&](size_t i) {
@@ -160,8 +165,8 @@ GraphOp GraphOp::Relabel(const internal::ReduceFunction& function,
     for (const internal::ArraySpec& spec : relabelled.inputs) {
       inputs.push_back({in.made.counts[spec.axis], map(inputs.size())});
     }
-    return Results{ApplyMaps(context, *in.graph, formula, inputs,
-                             in.made.counts[relabelled.out().axis],
+    return Results{ApplyMaps(context, *in.graph, reduce, inputs,
+                             in.made.counts[relabelled.out.axis],
                              map(inputs.size()))
                        .graph};
   };

@@ -56,13 +56,15 @@ struct GraphOp {
   static GraphOp FromEdges();           // src, dst, and perhaps mask
   static GraphOp FromEdgeIndex();       // edge_index, and perhaps mask
   static GraphOp FromCsr(Target rows);  // indptr, indices, and perhaps edge_ids
-  static GraphOp FromSegments();        // seglen
-  static GraphOp EdgeSubgraph();        // eids
+  // seglen. The arguments name it, and the array that it divides, in errors.
+  static GraphOp FromSegments(const std::string& lengths,
+                              const std::string& data);
+  static GraphOp EdgeSubgraph();  // eids
   static GraphOp SortEdges();
   static GraphOp AddSelfLoops();
   static GraphOp Edges();
   static GraphOp Degrees(internal::Axis axis);
-  // The graph on which the RelabelledFormula of `function` runs. `has_map` has
+  // The graph on which the relabelled form of `function` runs. `has_map` has
   // an entry for each input and then one for the output. The ids are those
   // maps.
   static GraphOp Relabel(const internal::ReduceFunction& function,

@@ -55,6 +55,13 @@ void CheckShapes(const AttentionSpec& attention) {
   }
 }
 
+}  // namespace
+
+void CheckDropout(double rate) {
+  if (std::isnan(rate) || rate < 0 || rate >= 1)
+    Fail("dropout must be at least 0 and below 1, but is ", RealString(rate));
+}
+
 void CheckSeed(const ArraySpec& seed) {
   const bool words = seed.dtype == kInt32 && seed.features == Shape{2};
   if (!seed.dtype.is_integer() || !(words || seed.features.empty())) {
@@ -63,16 +70,11 @@ void CheckSeed(const ArraySpec& seed) {
   }
 }
 
-}  // namespace
-
 AttentionSpec DescribeAttention(Score score,
                                 ByRole<std::optional<ArraySpec>> inputs,
                                 std::optional<double> constant,
                                 double dropout) {
-  if (std::isnan(dropout) || dropout < 0 || dropout >= 1) {
-    Fail("dropout must be at least 0 and below 1, but is ",
-         RealString(dropout));
-  }
+  CheckDropout(dropout);
   if (constant && !std::isfinite(*constant)) {
     Fail(score == Score::kDot ? "scale" : "negative_slope",
          " must be finite, but is ", RealString(*constant));

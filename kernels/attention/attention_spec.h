@@ -86,6 +86,10 @@ struct AttentionResults {
   const TensorView& gradient;  // Of `out`.
 };
 
+// Both throw if dropout cannot take the argument.
+void CheckDropout(double rate);
+void CheckSeed(const ArraySpec& seed);
+
 // Checks a call's shapes and settings. It reads only the names, features and
 // types of `inputs`, and ignores a seed if there is no dropout. `constant`
 // defaults to 1 / sqrt(the key width).

@@ -2,7 +2,7 @@ load("//tools/bazel:rules.bzl", "edgefold_cc_library")
 
 package(default_visibility = ["//kernels:internal_users"])
 
-# Turns a formula into tasks, and runs them on a context's threads.
+# Turns a chain into tasks, and runs them on a context's threads.
 edgefold_cc_library(
     name = "cpu",
     srcs = glob([

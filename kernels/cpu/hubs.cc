@@ -1,11 +1,24 @@
 #include "kernels/cpu/hubs.h"
 
 #include <algorithm>
+#include <limits>
 
+#include "kernels/errors.h"
 #include "kernels/layout/element_types.h"
 #include "kernels/message/arithmetic.h"
 
 namespace edgefold::internal::cpu {
+
+void CheckWinnersFit(const Csr& csr) {
+  for (const int64_t row : csr.hubs()) {
+    if (csr.Degree(row) > std::numeric_limits<int32_t>::max()) {
+      Fail(
+          "max and min are differentiable at up to 2^31 - 1 edges for each "
+          "destination, but destination ",
+          row, " has ", csr.Degree(row));
+    }
+  }
+}
 
 HubPartials::HubPartials(const RowSchedule& schedule, DType dtype,
                          int64_t width, bool has_winners)

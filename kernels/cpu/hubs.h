@@ -12,6 +12,9 @@
 
 namespace edgefold::internal::cpu {
 
+// Throws if a destination has more edges than a winner can number.
+void CheckWinnersFit(const Csr& csr);
+
 // Holds the unrounded results of the hubs' segments, and merges them in order.
 class HubPartials {
  public:

@@ -6,6 +6,7 @@
 #include "kernels/cuda/cusparse/route.h"
 #include "kernels/cuda/device/copy.h"
 #include "kernels/cuda/device/queue.h"
+#include "kernels/cuda/fold/run_pass.h"
 #include "kernels/cuda/graph/graphs.h"
 #include "kernels/cuda/reduce/evaluate.h"
 #include "kernels/launch/device_kernels.h"
@@ -72,12 +73,11 @@ constexpr GpuGraphs kGraphs = {.import_ids = OnQueue<ImportIds>,
 constexpr DeviceKernels kKernels = {
     .evaluate = OnQueue<Evaluate>,
     .multiply_other_messages = OnQueue<MultiplyOtherMessages>,
+    .run_pass = OnQueue<RunPass>,
     .softmax = OnQueue<Softmax>,
     .softmax_derivative = OnQueue<SoftmaxDerivative>,
     .attend = OnQueue<Attend>,
-    .attend_backward = OnQueue<AttendBackward>,
-    .dropout_factors = OnQueue<DropoutFactors>,
-    .leaky_slopes = OnQueue<LeakySlopes>};
+    .attend_backward = OnQueue<AttendBackward>};
 
 // This calls nothing of CUDA's, so loading the library needs no driver.
 [[maybe_unused]] const bool kIsRegistered = [] {

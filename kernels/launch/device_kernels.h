@@ -4,7 +4,8 @@
 #include <span>
 
 #include "kernels/attention/attention_spec.h"
-#include "kernels/message/formula.h"
+#include "kernels/message/chain.h"
+#include "kernels/message/pass.h"
 #include "kernels/runtime/gpu_runtime.h"
 #include "kernels/topology/topology.h"
 
@@ -15,11 +16,15 @@ struct DeviceKernels {
   using Views = std::span<const TensorView>;
   using ViewsByRole = ByRole<const TensorView*>;
 
-  // reduce.h, beside this file, describes these two.
-  void (*evaluate)(const Context&, const Topology&, const Formula&,
-                   Views inputs, Views outputs);
+  // These three run the steps of a plan, and write all of their outputs.
+  void (*evaluate)(const Context&, const Topology&, const Chain&, Views inputs,
+                   Views outputs);
+  // `inputs` is the messages and then the tangents of a kOtherProducts. All the
+  // arrays have one shape, on the edge axis, in float32 or float64.
   void (*multiply_other_messages)(const Context&, const Topology&, Views inputs,
                                   const TensorView& out);
+  void (*run_pass)(const Context&, const Topology&, const Pass&,
+                   const PassArguments&);
   // Over each destination's edges. A row that is all -inf gives zeros.
   void (*softmax)(const Context&, const Topology&, const TensorView& logits,
                   const TensorView& out);
@@ -34,12 +39,6 @@ struct DeviceKernels {
   void (*attend_backward)(const Context&, const Topology&, const AttentionSpec&,
                           const ViewsByRole& inputs, const AttentionResults&,
                           const ViewsByRole& gradients);
-  // Unfused attention uses these two, in float32 or float64. They give each
-  // weight's factor, 0 or 1 / (1 - rate), and leaky_relu's slope at each input.
-  void (*dropout_factors)(const Context&, double rate, const TensorView& seed,
-                          const TensorView& out);
-  void (*leaky_slopes)(const Context&, double negative_slope,
-                       const TensorView& input, const TensorView& out);
 };
 
 // Returns the kernels of the graph's device, from kernels/cpu or kernels/cuda.

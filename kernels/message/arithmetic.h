@@ -16,7 +16,7 @@
 
 namespace edgefold::internal {
 
-// `op` must not be kDot, which a Formula expresses as a kMul and a sum.
+// `op` must not be kDot, which a Chain expresses as a kMul and a sum.
 template <class T>
 EDGEFOLD_ANYWHERE T ApplyOp(Op op, T a, T b) {
   if (op == Op::kMul) return a * b;

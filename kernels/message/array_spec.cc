@@ -1,5 +1,6 @@
 #include "kernels/message/array_spec.h"
 
+#include <algorithm>
 #include <utility>
 
 #include "kernels/errors.h"
@@ -22,7 +23,8 @@ Axis AxisOf(Target target, std::string_view name) {
 }
 
 void CheckFit(const Graph& graph, const ArraySpec& spec, const TensorView& view,
-              bool is_input) {
+              const Shape& shape, bool is_input) {
+  if (spec.kind == ArrayKind::kMap) return;  // ImportMap checks it.
   // A kernel on a GPU takes a seed from the host by value.
   if (spec.kind != ArrayKind::kSeed || !DeviceOf(view, spec.name).is_cpu()) {
     CheckDevice(view, graph.device(), spec.name);
@@ -33,9 +35,9 @@ void CheckFit(const Graph& graph, const ArraySpec& spec, const TensorView& view,
     Fail(spec.name, " must be ", spec.dtype.name(), ", but is ",
          view.dtype().name());
   }
-  if (is_input && view.ndim() > 0 && spec.axis != Axis::kNone)
+  if (is_input && view.ndim() > 0 && spec.axis != Axis::kNone && spec.table < 0)
     CheckRows(graph, spec, view.shape()[0]);
-  if (const Shape shape = FullShape(graph, spec); view.shape() != shape) {
+  if (view.shape() != shape) {
     Fail(spec.name, " must have shape ", ShapeString(shape), ", but has shape ",
          ShapeString(view.shape()));
   }
@@ -43,9 +45,18 @@ void CheckFit(const Graph& graph, const ArraySpec& spec, const TensorView& view,
 
 }  // namespace
 
+size_t FirstInTable(std::span<const ArraySpec> inputs, int table) {
+  return std::ranges::find(inputs, table, &ArraySpec::table) - inputs.begin();
+}
+
+std::string AxisName(Axis axis, int table) {
+  constexpr const char* kAxes[] = {"src", "dst", "edge", "label", "all"};
+  return table >= 0 ? Concat("table", table) : kAxes[static_cast<size_t>(axis)];
+}
+
 std::string Signature(const ArraySpec& spec) {
-  constexpr std::string_view kAxes[] = {"src", "dst", "edge", "label", ""};
-  return Concat(spec.dtype.name(), "[", kAxes[static_cast<size_t>(spec.axis)],
+  return Concat(spec.dtype.name(), "[",
+                spec.axis == Axis::kNone ? "" : AxisName(spec.axis, spec.table),
                 "]", ShapeString(spec.features));
 }
 
@@ -60,11 +71,19 @@ ArraySpec DescribeFeatures(std::string name, Target target,
   return {std::move(name), axis, Shape(shape.begin() + 1, shape.end()), dtype};
 }
 
-Shape FullShape(const Graph& graph, const ArraySpec& spec) {
+Shape FullShape(const Graph& graph, const ArraySpec& spec,
+                std::span<const ArraySpec> input_specs,
+                std::span<const TensorView> inputs) {
   Shape shape;
   shape.reserve(spec.features.size() + 1);
-  if (spec.axis != Axis::kNone)
+  if (spec.table >= 0) {
+    // CheckArguments refuses inputs that are too few, or that have no rows.
+    const size_t first = FirstInTable(input_specs, spec.table);
+    const bool has_rows = first < inputs.size() && inputs[first].ndim() > 0;
+    shape.push_back(has_rows ? inputs[first].shape()[0] : 0);
+  } else if (spec.axis != Axis::kNone) {
     shape.push_back(graph.topology().Count(spec.axis));
+  }
   for (const int64_t size : spec.features) shape.push_back(size);
   return shape;
 }
@@ -87,11 +106,15 @@ void CheckArguments(const Graph& graph, std::span<const ArraySpec> input_specs,
          " outputs, but got ", inputs.size(), " and ", outputs.size());
   }
   for (size_t i = 0; i < inputs.size(); ++i) {
-    CheckFit(graph, input_specs[i], inputs[i], /*is_input=*/true);
+    CheckFit(graph, input_specs[i], inputs[i],
+             FullShape(graph, input_specs[i], input_specs, inputs),
+             /*is_input=*/true);
   }
   for (size_t o = 0; o < outputs.size(); ++o) {
     const std::string& name = output_specs[o].name;
-    CheckFit(graph, output_specs[o], outputs[o], /*is_input=*/false);
+    CheckFit(graph, output_specs[o], outputs[o],
+             FullShape(graph, output_specs[o], input_specs, inputs),
+             /*is_input=*/false);
     CheckWritable(outputs[o], name);
     for (size_t i = 0; i < inputs.size(); ++i) {
       if (Overlap(outputs[o], inputs[i])) {

@@ -12,23 +12,12 @@
 namespace edgefold::internal {
 namespace {
 
-NewIds ImportMap(const Context& context, const Graph& graph, Axis axis,
-                 const std::optional<TensorView>& map,
-                 std::string_view argument, IdRange range) {
+NewIds NewIdsOf(const Context& context, const Graph& graph, Axis axis,
+                const std::optional<TensorView>& map, std::string_view argument,
+                IdRange range) {
   if (!map) return {axis, range.bound, {}};
-  // A map may be on the host even if the graph is on a GPU.
-  if (!DeviceOf(*map, argument).is_cpu())
-    CheckDevice(*map, graph.device(), argument);
-  const int64_t count = graph.topology().Count(axis);
-  if (CountIds(*map, argument) != count) {
-    Fail(argument, " must have ", count,
-         " entries, one for each of the graph's ", PluralName(axis),
-         ", but has ", map->size());
-  }
-  const EdgeMask mask =
-      axis == Axis::kEdge ? MaskOf(context, graph.topology()) : std::nullopt;
   return {axis, range.bound,
-          ImportMaskedIds(context, *map, mask, argument, range)};
+          ImportMap(context, graph, axis, *map, argument, range)};
 }
 
 void CheckNoSharedRows(const NewIds& rows, int64_t edges) {
@@ -62,45 +51,63 @@ int64_t CheckedOutSize(const Graph& graph, Axis axis,
 
 }  // namespace
 
-Formula RelabelledFormula(Formula formula, bool has_out_map) {
-  // With one output row for each edge, the destination axis is free for the
-  // second input.
-  Axis& out_axis = formula.outputs.front().axis;
-  if (has_out_map) out_axis = Axis::kDst;
-  formula.inputs[0].axis = Axis::kSrc;
-  if (formula.inputs.size() > 1) {
-    formula.inputs[1].axis =
-        out_axis == Axis::kEdge ? Axis::kDst : Axis::kLabel;
+IndexArray ImportMap(const Context& context, const Graph& graph, Axis axis,
+                     const TensorView& map, std::string_view argument,
+                     IdRange range) {
+  // A map may be on the host even if the graph is on a GPU.
+  if (!DeviceOf(map, argument).is_cpu())
+    CheckDevice(map, graph.device(), argument);
+  const int64_t count = graph.topology().Count(axis);
+  if (CountIds(map, argument) != count) {
+    Fail(argument, " must have ", count,
+         " entries, one for each of the graph's ", PluralName(axis),
+         ", but has ", map.size());
   }
-  return formula;
+  const EdgeMask mask =
+      axis == Axis::kEdge ? MaskOf(context, graph.topology()) : std::nullopt;
+  return ImportMaskedIds(context, map, mask, argument, range);
 }
 
-FormulaOnGraph ApplyMaps(const Context& context, const Graph& graph,
-                         Formula formula, std::span<const InputMap> inputs,
-                         std::optional<int64_t> out_size,
-                         const std::optional<TensorView>& out_map) {
-  const Axis out_axis = formula.out().axis;
+ReduceSpec Relabelled(ReduceSpec reduce, bool has_out_map) {
+  // With one output row for each edge, the destination axis is free for the
+  // second input.
+  Axis& out_axis = reduce.out.axis;
+  if (has_out_map) out_axis = Axis::kDst;
+  if (has_out_map && reduce.reducer == Reducer::kNone)
+    reduce.reducer = Reducer::kSum;
+  reduce.inputs[0].axis = Axis::kSrc;
+  if (reduce.inputs.size() > 1) {
+    reduce.inputs[1].axis = out_axis == Axis::kEdge ? Axis::kDst : Axis::kLabel;
+  }
+  return reduce;
+}
+
+ReduceOnGraph ApplyMaps(const Context& context, const Graph& graph,
+                        ReduceSpec reduce, std::span<const InputMap> inputs,
+                        std::optional<int64_t> out_size,
+                        const std::optional<TensorView>& out_map) {
+  const Axis out_axis = reduce.out.axis;
   const int64_t out_rows =
       CheckedOutSize(graph, out_axis, out_size, out_map.has_value());
   const auto is_mapped = [](const InputMap& in) { return in.map.has_value(); };
   if (!out_map && std::ranges::none_of(inputs, is_mapped)) {
-    return {graph, std::move(formula)};
+    return {graph, std::move(reduce)};
   }
 
-  Formula relabelled = RelabelledFormula(formula, out_map.has_value());
+  ReduceSpec relabelled = Relabelled(reduce, out_map.has_value());
   Relabelling relabelling;
   relabelling[Axis::kDst] = {Axis::kDst, graph.num_dst(), {}};
-  if (relabelled.out().axis == Axis::kDst) {
-    relabelling[Axis::kDst] = ImportMap(context, graph, out_axis, out_map,
-                                        "out_map", {-1, out_rows, "out_size"});
+  if (relabelled.out.axis == Axis::kDst) {
+    relabelling[Axis::kDst] = NewIdsOf(context, graph, out_axis, out_map,
+                                       "out_map", {-1, out_rows, "out_size"});
     if (out_axis == Axis::kEdge) {
       CheckNoSharedRows(relabelling[Axis::kDst], graph.num_edges());
     }
   }
   for (size_t i = 0; i < inputs.size(); ++i) {
-    const ArraySpec& spec = formula.inputs[i];
+    const ArraySpec& spec = reduce.inputs[i];
     if (!inputs[i].map) CheckRows(graph, spec, inputs[i].rows);
-    relabelling[relabelled.inputs[i].axis] = ImportMap(
+    relabelling[relabelled.inputs[i].axis] = NewIdsOf(
         context, graph, spec.axis, inputs[i].map,
         inputs.size() == 1 ? "in_map" : spec.name + "_map",
         {0, inputs[i].rows, Concat("the number of rows of ", spec.name)});

@@ -30,6 +30,29 @@ class Lazy {
   mutable std::atomic<const T*> value_ = nullptr;
 };
 
+// A Lazy value for each of a few keys, in a list that only grows.
+template <class Key, class T>
+class LazyMap {
+ public:
+  template <class Build>
+  const T& Get(const Key& key, const Build& build) const {
+    for (const Lazy<Entry>* link = &first_;;) {
+      const Entry& entry = link->Get([&] { return Entry{key, build(), {}}; });
+      if (entry.key == key) return entry.value;
+      link = &entry.next;
+    }
+  }
+
+ private:
+  struct Entry {
+    Key key;
+    T value;
+    Lazy<Entry> next;
+  };
+
+  Lazy<Entry> first_;
+};
+
 }  // namespace edgefold::internal
 
 #endif  // EDGEFOLD_KERNELS_RUNTIME_LAZY_H_

@@ -11,24 +11,25 @@ namespace edgefold::internal {
 namespace {
 
 IndexArray ImportLengths(const Context& context, const TensorView& seglen,
-                         int64_t rows) {
+                         int64_t rows, const SegmentNames& names) {
   using Limits = std::numeric_limits<int64_t>;
   IndexArray lengths =
-      ImportIds(context, seglen, "seglen",
+      ImportIds(context, seglen, names.lengths,
                 {Limits::min(), Limits::max(), "the largest int64"});
   int64_t total = 0;
   bool overflowed = false;
   for (int64_t i = 0; i < seglen.size(); ++i) {
     if (lengths[i] < 0) {
-      Fail("seglen must not be negative, but seglen[", i, "] is ", lengths[i]);
+      Fail(names.lengths, " must not be negative, but ", names.lengths, "[", i,
+           "] is ", lengths[i]);
     }
     overflowed |= lengths[i] > Limits::max() - total;
     total = overflowed ? Limits::max() : total + lengths[i];
   }
   if (total != rows) {
-    Fail("seglen must add up to ", rows,
-         ", the number of rows of value, but adds up to ",
-         overflowed ? "more than " : "", total);
+    Fail(names.lengths, " must add up to ", rows, ", the number of rows of ",
+         names.data, ", but adds up to ", overflowed ? "more than " : "",
+         total);
   }
   return lengths;
 }
@@ -36,8 +37,8 @@ IndexArray ImportLengths(const Context& context, const TensorView& seglen,
 }  // namespace
 
 Graph SegmentGraph(const Context& context, const TensorView& seglen,
-                   int64_t rows, Device device) {
-  const IndexArray lengths = ImportLengths(context, seglen, rows);
+                   int64_t rows, Device device, const SegmentNames& names) {
+  const IndexArray lengths = ImportLengths(context, seglen, rows, names);
   const int64_t segments = seglen.size();
   const IndexArray src =
       Tabulate(context, rows, 1, [](int64_t /*row*/) { return 0; });

@@ -39,7 +39,7 @@ EIDS = np.array([16, 2, 4, 0, 9, 2, 11, 3])  # In no order, and one twice.
 class Case:
     """`call(ops, structure, *operands)`, where `ops` is our module or DGL's.
 
-    The structure is a graph, a graph and edge ids, or segment lengths.
+    The structure is a graph, a graph and edge ids, segment lengths, or ids.
     """
 
     name: str
@@ -174,6 +174,18 @@ def _segment_case(reducer):
     )
 
 
+def _product_case(name, call, matrix_of_row, ids):
+    def reference(a, b):
+        return torch.stack(
+            [row @ b[i] for row, i in zip(a, matrix_of_row, strict=True)]
+        )
+
+    shapes = [((1,), (1, 1)), ((20,), (20, 33)), ((3,), (3, 2))]
+    return Case(
+        name, call, reference, (len(matrix_of_row), len(SEGLEN)), shapes, (ids,)
+    )
+
+
 def _cases(edges):
     for reducer in REDUCERS:
         for target in "ue":
@@ -194,6 +206,20 @@ def _cases(edges):
         yield _edge_softmax_case(edges, norm_by)
         yield _edge_softmax_case(edges, norm_by, EIDS)
     yield from map(_segment_case, (*REDUCERS, None))
+    groups = np.repeat(np.arange(len(SEGLEN)), SEGLEN)
+    yield _product_case(
+        "segment_mm",
+        lambda ops, seglen, a, b: ops.segment_mm(a, b, *seglen),
+        groups,
+        SEGLEN,
+    )
+    picks = EIDS % len(SEGLEN)
+    yield _product_case(
+        "gather_mm",
+        lambda ops, ids, a, b: ops.gather_mm(a, b, idx_b=ids[0]),
+        picks,
+        picks,
+    )
 
 
 def cases(edges):
@@ -207,5 +233,5 @@ FEW = [
     *("u_mul_e_sum", "copy_u_max", "u_dot_v", "copy_e"),
     *("gspmm-div-mean", "gsddmm-copy_rhs-uv"),
     *("edge_softmax-dst", "edge_softmax-src-eids"),
-    *("segment_reduce-min", "segment_softmax"),
+    *("segment_reduce-min", "segment_softmax", "segment_mm", "gather_mm"),
 ]

@@ -12,6 +12,7 @@
 #include <vector>
 
 #include "autograd/eager.h"
+#include "autograd/eager_fold.h"
 #include "autograd/mpi/eager.h"
 #include "autograd/mpi/gradient_reducer.h"
 #include "kernels/array.h"
@@ -20,6 +21,7 @@
 #include "kernels/dtype.h"
 #include "kernels/eigen.h"
 #include "kernels/errors.h"
+#include "kernels/fold.h"
 #include "kernels/graph.h"
 #include "kernels/mpi/collectives.h"
 #include "kernels/mpi/communicator.h"
@@ -148,6 +150,60 @@ void Derivatives(const Graph& graph, const Array& array,
        eager::CopyReduce(Reducer::kSum, graph, operand),
        eager::CopyReduce(Reducer::kSum, graph, operand, {}, context)});
   Take<std::vector<Variable>>(eager::Grad(x, x, {x}));
+}
+
+void Messages(const Graph& graph, const TensorView& x, const eager::Variable& y,
+              const Context& context) {
+  const Message m = Src(x) + Dst(x, x) - Edge(x, x) * Shared(x) / 2;
+  Take<Shape>(m.shape());
+  Take<std::vector<Message>>(
+      {-m,
+       m.Abs(),
+       m.Exp(),
+       m.Log(),
+       m.Sqrt(),
+       m.Pow(2),
+       m.Sin(),
+       m.Cos(),
+       m.Tanh(),
+       m.Sigmoid(),
+       m.Relu(),
+       m.Silu(),
+       m.Softplus(),
+       m.Gelu(),
+       m.Elu(),
+       m.Elu(1),
+       m.LeakyRelu(),
+       m.LeakyRelu(0.2),
+       m.Clip(0, std::nullopt),
+       m.Maximum(m),
+       m.Minimum(0),
+       m.StopGradient(),
+       m.Sum(),
+       m.Sum(-1, true),
+       m.Mean(),
+       m.Mean(0, true),
+       m.Softmax(),
+       m.Softmax(0),
+       m.Reshape({-1, 2}),
+       m.Slice(0, 1, 2),
+       m.Slice(0, 1, 2, 3),
+       m.Matmul(m),
+       m.EdgeSoftmax(),
+       m.Dropout(0.5, 1),
+       Concat({m, m}),
+       Concat({m, m}, 0),
+       Where(((m == 0) & (m != 1)) | ~(m < 2), m <= 3, (m > 4) * (m >= 5))});
+  const std::vector<Reduction> both = {{FoldReducer::Variance(), m},
+                                       {FoldReducer::StandardDeviation(), m}};
+  Take<Array, Array, std::vector<Array>>(
+      Fold(Reducer::kSum, graph, m), Fold(Reducer::kNone, graph, m, context),
+      Fold(graph, both, context));
+  const Message recorded =
+      eager::Src(y) + eager::Dst(y, x) + eager::Edge(y) + eager::Shared(y);
+  Take<eager::Variable, std::vector<eager::Variable>>(
+      eager::Fold(Reducer::kSum, graph, recorded, context),
+      eager::Fold(graph, both));
 }
 
 void Ranks(ompi_communicator_t* handle, const Graph& graph, const Array& x,

@@ -58,6 +58,7 @@ edgefold_cc_library(
     name = "autograd_suite",
     srcs = [
         "derivatives_test.cc",
+        "fold_test.cc",
         "gradient_cases_test.cc",
     ],
     deps = [

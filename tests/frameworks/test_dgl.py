@@ -43,7 +43,7 @@ def test_an_edge_index_of_pyg():
 
 def test_names():
     theirs = {n for n, f in vars(dgl.ops).items() if inspect.isfunction(f)}
-    assert theirs - {"gather_mm", "segment_mm"} == set(ef.ops.__all__)
+    assert theirs == set(ef.ops.__all__)
 
 
 @pytest.mark.parametrize("name", ef.ops.__all__)

@@ -37,6 +37,22 @@ def test_demo_learns_from_the_graph_and_reports_a_speed_up():
     assert speed_ups == pytest.approx(ratios, rel=0.05, abs=0.01)  # printed rounded
 
 
+def test_the_force_field_learns_from_forces():
+    done = run_example("force_field.py", OMP_NUM_THREADS="1")
+    assert done.returncode == 0, done.stderr
+    losses = numbers(r"loss ([\d.]+)", done.stdout)
+    assert losses[-1] < losses[0] / 20
+    (error,) = numbers(r"in new clusters: ([\d.]+)%", done.stdout)
+    assert error < 15  # Predicting no force at all gives 100.
+
+
+def test_the_relational_network_learns_from_the_edge_types():
+    done = run_example("relational.py", OMP_NUM_THREADS="1")
+    assert done.returncode == 0, done.stderr
+    with_types, without = numbers(r"accuracy .*: ([\d.]+)%", done.stdout)
+    assert with_types > 95 and without < 60
+
+
 @needs_cora
 def test_gcn_reaches_the_published_accuracy_on_cora():
     assert mean_accuracy_on_cora("gcn_cora.py") >= 80.5

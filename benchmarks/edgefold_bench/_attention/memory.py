@@ -1,21 +1,16 @@
 """The peak memory that GATv2 adds, measured in a fresh process for each framework."""
 
 import importlib.metadata
-import os
-import subprocess
-import sys
 from typing import Any
 
 import edgefold as ef
 
 from .._environment import describe_machine, is_installed
+from .._probe import run_probe
 from .._suite import Shape
 
 FRAMEWORKS = ("torch", "jax")
-
-
-class ProbeError(Exception):
-    """The process that measures a framework failed."""
+_PROBE = f"{__package__}.memory_probe"
 
 
 def run(nodes: int, edges: int, shape: Shape, threads: int | None) -> dict[str, Any]:
@@ -36,7 +31,9 @@ def run(nodes: int, edges: int, shape: Shape, threads: int | None) -> dict[str, 
             print(f"Not run: {missing[name]}", flush=True)
             continue
         environment["versions"][name] = importlib.metadata.version(name)
-        added[name] = _probe(name, nodes, edges, *shape, ef.get_num_threads())
+        (added[name],) = run_probe(
+            _PROBE, name, nodes, edges, *shape, ef.get_num_threads()
+        )
         print(f"{name}: adds {added[name] / 1e6:,.1f} MB to peak memory", flush=True)
     return {
         **environment,
@@ -47,19 +44,3 @@ def run(nodes: int, edges: int, shape: Shape, threads: int | None) -> dict[str, 
         "added_bytes": added,
         "missing_frameworks": missing,
     }
-
-
-def _probe(framework: str, *sizes: int) -> int:
-    module = f"{__package__}.memory_probe"
-    done = subprocess.run(
-        [sys.executable, "-m", module, framework, *map(str, sizes)],
-        env=os.environ | {"JAX_PLATFORMS": "cpu"},
-        capture_output=True,
-        text=True,
-        check=False,
-    )
-    if done.returncode != 0:
-        raise ProbeError(
-            f"measuring {framework} ended with status {done.returncode}\n{done.stderr}"
-        )
-    return int(done.stdout.split()[-1])

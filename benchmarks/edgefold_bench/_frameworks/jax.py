@@ -35,7 +35,7 @@ def make_call(
 
     def call() -> tuple[Any, ...]:
         outputs: tuple[Any, ...] = jitted(graph, operands, upstream)
-        for output in outputs:
+        for output in jax.tree_util.tree_leaves(outputs):  # A result may be a tuple.
             output.block_until_ready()
         return outputs
 

@@ -32,7 +32,7 @@ def goals(parser: ArgumentParser, argv: Sequence[str]) -> int:
         default=sys.executable,
         metavar="PATH",
         help="an interpreter with JAX 0.9 or later, which DGL's cannot have, for "
-        f"{' and '.join(parts.NEED_RECENT_JAX)} (default: this one)",
+        f"{', '.join(parts.NEED_RECENT_JAX)} (default: this one)",
     )
     _flags.add_data_flags(parser)
     _flags.add_threads_flag(parser)
@@ -59,8 +59,7 @@ def goals(parser: ArgumentParser, argv: Sequence[str]) -> int:
     except json_file.BadResultsError as error:
         parser.error(str(error))
     print("\nUnless it says otherwise, a figure is the fastest peer's time over ours.")
-    for row in (verdicts.HEADER, *verdicts.rows(saved)):
-        print("{:<45}{:<16}{:>7}{:>7}  {}".format(*row))
+    print(verdicts.as_text(verdicts.rows(saved)))
     print(f"Seconds: {', '.join(f'{name} {x:.0f}' for name, x in seconds.items())}")
     print(f"For the tables: edgefold-bench report {flags.out}")
     for name, status in failed.items():

@@ -1,9 +1,9 @@
 """Each goal, the figure that saved results give for it, and whether that meets it."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 
-from .._results import Json, fastest_peer, mean_ratio, ratio
+from .._results import Json, fastest_peer, groups, mean_ratio, ratio
 from .._suite import FORWARD, FORWARD_BACKWARD
 
 HEADER = ("Measure", "Goal", "Figure", "Cells", "Verdict")
@@ -27,6 +27,17 @@ def _most_memory(cells: list[Json]) -> float | None:
     )
 
 
+def _worst_mean_of_a_kind(cells: list[Json]) -> float | None:
+    """Returns the lowest of the geometric means of each attention in each pass."""
+    kinds = groups(cells, "kind").values()
+    means = (mean_ratio(x) for kind in kinds for x in groups(kind, "pass").values())
+    return min(filter(None, means), default=None)
+
+
+def _most_extra_megabytes(cases: list[Json]) -> float | None:
+    return max((case["extra_bytes"] / 1e6 for case in cases), default=None)
+
+
 @dataclass(frozen=True)
 class _Goal:
     name: str
@@ -35,6 +46,8 @@ class _Goal:
     figure: _Figure = mean_ratio
     at_most: bool = False
     where: tuple[str, str] | None = None  # a label, and its value
+    field: str = "cells"  # the report's list that the figure comes from
+    unit: str = "x"  # With any other unit, the list's entries are not timed cells.
 
 
 _FORWARD, _BOTH = ("pass", FORWARD), ("pass", FORWARD_BACKWARD)
@@ -69,6 +82,25 @@ _GOALS = (
         True,
     ),
     _Goal("Ten times the edges: memory, at worst", "scaling", 12, _most_memory, True),
+    _Goal("Messages, forward", "messages", 4, where=_FORWARD),
+    _Goal("Messages, forward and backward", "messages", 3.5, where=_BOTH),
+    _Goal("Messages, the worst single cell", "messages", 1.5, _worst_ratio),
+    *(
+        _Goal(name, "messages", 1.1, _inverse(figure), True, field="attention_cells")
+        for name, figure in (
+            ("Message over named attention, worst mean", _worst_mean_of_a_kind),
+            ("Message over named attention, worst cell", _worst_ratio),
+        )
+    ),
+    _Goal(
+        "A Message's extra memory, at worst",
+        "messages",
+        200,
+        _most_extra_megabytes,
+        True,
+        field="memory_cases",
+        unit=" MB",
+    ),
     _Goal("AVX2, against peers at their best", "avx2", 1),
     _Goal("Edges in shuffled order", "shuffled", None),
     _Goal("bfloat16", "bfloat16", None),
@@ -76,24 +108,34 @@ _GOALS = (
 )
 
 
-def rows(reports: Mapping[str, Json]) -> Iterator[tuple[str, ...]]:
+def rows(
+    reports: Mapping[str, Json], only: tuple[str, str] | None = None
+) -> Iterator[tuple[str, ...]]:
+    """`only` keeps the goals that concern one part, and one list in its report."""
     for goal in _GOALS:
-        report = reports.get(goal.part, {"cells": []})
+        if only not in (None, (goal.part, goal.field)):
+            continue
+        report = reports.get(goal.part, {})
         cells = [
             cell
-            for cell in report["cells"]
-            if ratio(cell)
+            for cell in report.get(goal.field, ())
+            if (goal.unit != "x" or ratio(cell))
             and (not goal.where or cell.get(goal.where[0]) == goal.where[1])
         ]
         value = goal.figure(cells)
         side = "at most" if goal.at_most else "at least"
         yield (
             goal.name,
-            "-" if goal.bound is None else f"{side} {goal.bound:g}x",
-            "-" if value is None else f"{value:.2f}x",
+            "-" if goal.bound is None else f"{side} {goal.bound:g}{goal.unit}",
+            "-" if value is None else f"{value:.2f}{goal.unit}",
             str(len(cells)),
             _verdict(goal, value, report),
         )
+
+
+def as_text(body: Iterable[tuple[str, ...]]) -> str:
+    lines = ("{:<45}{:<16}{:>10}{:>7}  {}".format(*row) for row in (HEADER, *body))
+    return "\n".join(lines)
 
 
 def _verdict(goal: _Goal, value: float | None, report: Json) -> str:

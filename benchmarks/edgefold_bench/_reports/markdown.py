@@ -24,6 +24,11 @@ def section(name: str, report: Json) -> str:
         parts.append(_every_cell(cells))
     elif cells:
         parts += [_means(cells), _escaped(_extremes(cells))]
+    if attentions := report.get("attention_cells"):
+        parts.append(_every_cell(attentions))
+    if cases := report.get("memory_cases"):
+        extras = ([x["case"], f"{x['extra_bytes'] / 1e6:,.0f}"] for x in cases)
+        parts.append(table(["Message", "Added MB, beyond its gradients"], extras))
     return "\n\n".join(parts)
 
 

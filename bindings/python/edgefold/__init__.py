@@ -5,12 +5,12 @@
 >>> graph = ef.Graph.from_edges(src=[0, 1, 2], dst=[2, 2, 0], num_nodes=3)
 >>> x = np.array([1.0, 2.0, 4.0])  # A row for each node.
 >>> w = np.array([10.0, 1.0, 0.5])  # A row for each edge.
->>> ef.ops.u_mul_e_sum(graph, x, w).tolist()  # Each node sums its incoming x * w.
+>>> ef.fold("sum", graph, ef.src(x) * ef.edge(w)).tolist()  # Each node sums its x * w.
 [2.0, 0.0, 12.0]
 
 Pass PyTorch tensors or JAX arrays instead, and that framework differentiates the call.
-Next, see help on `ef.Graph`, `ef.ops` (messages, softmax and pooling), `ef.binary_reduce`
-(every message and reducer), `ef.gat_attention` and `edgefold.mpi`.
+Next, see help on `ef.Graph`, `ef.fold` and `ef.Message` (any message), `ef.ops` (DGL's
+messages, softmax and pooling), `ef.gat_attention` and `edgefold.mpi`.
 """
 
 import sys as _sys
@@ -26,6 +26,8 @@ from ._calls.vjp import vjp
 from ._graph.graph import Graph
 from ._graph.reading import read_graph
 from ._ops.attention import dot_attention, gat_attention, gatv2_attention
+from ._ops.fold import explain, fold
+from ._ops.message import Message, concat, dst, edge, src, where
 from ._ops.reduce import binary_reduce, copy_reduce
 
 __version__ = "0.1.0"
@@ -36,12 +38,18 @@ __all__ = [
     "Call",
     "Function",
     "Graph",
+    "Message",
     "asarray",
     "binary_reduce",
     "build_info",
+    "concat",
     "copy_reduce",
     "dot_attention",
+    "dst",
+    "edge",
     "empty",
+    "explain",
+    "fold",
     "gat_attention",
     "gatv2_attention",
     "get_num_threads",
@@ -49,8 +57,10 @@ __all__ = [
     "read_graph",
     "register_backend",
     "set_num_threads",
+    "src",
     "synchronize",
     "vjp",
+    "where",
 ]
 
 # A pickled model may hold one of these functions, which pickle finds by its module. New

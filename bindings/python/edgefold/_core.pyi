@@ -64,7 +64,7 @@ class GraphOp:
     @staticmethod
     def from_csr(rows: str, /) -> GraphOp: ...
     @staticmethod
-    def from_segments() -> GraphOp: ...
+    def from_segments(lengths: str, data: str, /) -> GraphOp: ...
     @staticmethod
     def edge_subgraph() -> GraphOp: ...
     @staticmethod
@@ -90,6 +90,8 @@ class ArraySpec:
     axis: Axis | None
     features: tuple[int, ...]
     dtype: str
+    table: int
+    is_map: bool
     is_seed: bool
 
 class Function:
@@ -202,6 +204,17 @@ def abort_mpi_job(status: int, /) -> None: ...
 
 _Description: TypeAlias = tuple[str, Sequence[int], str]
 
+def type_of_step(
+    op: str, operands: Sequence[tuple[int, Sequence[int]]], integers: Sequence[int], /
+) -> tuple[int, list[int]]: ...
+def fold(
+    inputs: Sequence[tuple[str, Sequence[int], str]],
+    steps: Sequence[tuple[str, Sequence[int], Sequence[int], float]],
+    results: Sequence[tuple[str, int]],
+    skipped_rewrites: Sequence[str],
+    /,
+) -> tuple[Function, list[int]]: ...
+def explain(function: Function, /) -> str: ...
 def softmax(logits: _Description, /) -> Function: ...
 def attention(
     score: str,

@@ -20,11 +20,6 @@ void AttendBackward(const Context& context, const Topology& topology,
                     const ByRole<const TensorView*>& arrays,
                     const AttentionResults& results,
                     const ByRole<const TensorView*>& gradients);
-// The floating-point arrays of these two must be float32 or float64.
-void DropoutFactors(const Context& context, double rate, const TensorView& seed,
-                    const TensorView& out);
-void LeakySlopes(const Context& context, double negative_slope,
-                 const TensorView& input, const TensorView& out);
 
 }  // namespace edgefold::internal::cpu
 

@@ -15,8 +15,11 @@ AttentionInputs::AttentionInputs(const Context& context,
     } else if (role == Role::kWeight) {
       arrays_[role] = ReadableAs(context, AsOneRow(input), Widen(dtype()));
     } else {
-      arrays_[role] = ReadableAs(context, input,
-                                 input.ndim() == 3 ? dtype() : Widen(dtype()));
+      const bool is_scalar =
+          role == Role::kBias ||
+          (spec.score == Score::kGat && role != Role::kValues);
+      arrays_[role] =
+          ReadableAs(context, input, is_scalar ? Widen(dtype()) : dtype());
     }
   }
 }

@@ -3,8 +3,6 @@
 #include <hwy/cache_control.h>
 
 #include <algorithm>
-#include <array>
-#include <limits>
 #include <vector>
 
 #include "kernels/cpu/contiguous.h"
@@ -13,8 +11,6 @@
 #include "kernels/cpu/reduce/pipeline.h"
 #include "kernels/cpu/schedule.h"
 #include "kernels/errors.h"
-#include "kernels/layout/element_types.h"
-#include "kernels/layout/strided.h"
 
 namespace edgefold::internal::cpu {
 namespace {
@@ -41,10 +37,10 @@ void StreamEdges(Pipeline& pipeline, const Kernels& kernels, Range positions,
 }
 
 // Writes one message for each edge into `rows`, through its sink `out`.
-void WriteEdges(const Context& context, const Csr& csr, const Formula& formula,
+void WriteEdges(const Context& context, const Csr& csr, const Chain& chain,
                 const Operands& operands, const TensorView& rows,
                 const Sink& out) {
-  Pipeline pipeline(operands.dtype(), operands.terms(), formula.out().features,
+  Pipeline pipeline(operands.dtype(), operands.terms(), chain.out().features,
                     /*flatten_heads=*/false);
   const int64_t edges = csr.num_edges();
   // A multiple of 16 edges fills whole vectors of dots on every target.
@@ -73,13 +69,13 @@ void WriteEdges(const Context& context, const Csr& csr, const Formula& formula,
   });
 }
 
-void WriteRows(const Context& context, const Csr& csr, const Formula& formula,
+void WriteRows(const Context& context, const Csr& csr, const Chain& chain,
                const Operands& operands, const Sink& out) {
-  Pipeline pipeline(operands.dtype(), operands.terms(), formula.out().features,
-                    /*flatten_heads=*/formula.reducer == Reducer::kSum);
+  Pipeline pipeline(operands.dtype(), operands.terms(), chain.out().features,
+                    /*flatten_heads=*/chain.reducer == Reducer::kSum);
   // Two segments of a product could overflow and underflow, and make a NaN.
   const RowSchedule schedule(csr, pipeline.message_size(),
-                             /*split_hubs=*/formula.reducer != Reducer::kProd);
+                             /*split_hubs=*/chain.reducer != Reducer::kProd);
   const int64_t width = pipeline.out_size();
   const HubPartials partials(schedule, operands.dtype(), width,
                              out.winners != nullptr);
@@ -94,77 +90,49 @@ void WriteRows(const Context& context, const Csr& csr, const Formula& formula,
                           worker);
     };
   };
-  const bool mean = formula.average && formula.out().axis == Axis::kDst;
-  const Reducer reducer = mean ? Reducer::kMean : formula.reducer;
+  const bool mean = chain.average && chain.out().axis == Axis::kDst;
+  const Reducer reducer = mean ? Reducer::kMean : chain.reducer;
   const Message* whole = pipeline.whole();
   if (whole == nullptr ||
       !ReduceByPanels(context, csr, operands.dtype(), *whole, reducer, out,
                       partials.sink())) {
     schedule.Run(context, into(out, reducer),
-                 into(partials.sink(), formula.reducer));
+                 into(partials.sink(), chain.reducer));
   }
   partials.Merge(context, csr, reducer, out);
 }
 
 int32_t* CheckedWinners(const Csr& csr, const TensorView& winners) {
-  for (const int64_t row : csr.hubs()) {
-    if (csr.Degree(row) > std::numeric_limits<int32_t>::max()) {
-      Fail(
-          "max and min are differentiable at up to 2^31 - 1 edges for each "
-          "destination, but destination ",
-          row, " has ", csr.Degree(row));
-    }
-  }
+  CheckWinnersFit(csr);
   if (!winners.IsContiguous()) Fail("winners must be contiguous");
   return winners.data<int32_t>();
-}
-
-// The gradient of an array with no rows is a sum over every edge: first into
-// the destinations, and then over those in order.
-void WriteTotal(const Context& context, const Topology& topology,
-                Formula formula, std::span<const TensorView> inputs,
-                const TensorView& out) {
-  formula.outputs[0].axis = Axis::kDst;
-  formula.outputs[0].dtype = Widen(out.dtype());
-  Shape shape = AsOneRow(out).shape();
-  shape[0] = topology.Count(Axis::kDst);
-  const Array rows = Array::Empty(shape, Widen(out.dtype()));
-  Evaluate(context, topology, formula, inputs, std::array<TensorView, 1>{rows});
-  std::vector<double> total(out.size());
-  VisitFeatureType(rows.dtype(), [&]<class T>() {
-    for (int64_t i = 0; i < rows.size(); ++i)
-      total[i % out.size()] += Convert<double>(rows.data<T>()[i]);
-  });
-  CopyFeatures(context, TensorView(total.data(), out.shape()), out);
 }
 
 }  // namespace
 
 void Evaluate(const Context& context, const Topology& topology,
-              const Formula& formula, std::span<const TensorView> inputs,
+              const Chain& chain, std::span<const TensorView> inputs,
               std::span<const TensorView> outputs) {
   const TensorView& out = outputs.front();
   if (out.size() == 0) return;
-  if (formula.winners == Winners::kFollow) {
-    return FollowWinners(context, topology, formula, inputs, out);
+  if (chain.winners == Winners::kFollow) {
+    return FollowWinners(context, topology, chain, inputs, out);
   }
-  const Axis axis = formula.out().axis;
-  if (axis == Axis::kNone)
-    return WriteTotal(context, topology, formula, inputs, out);
+  const Axis axis = chain.out().axis;
   const Csr& csr = topology.GroupedBy(context, axis);
-  const Operands operands(context, topology, csr, formula, inputs);
+  const Operands operands(context, topology, csr, chain, inputs);
   const DType dtype = operands.dtype();
   const Array written =
       WritableAs(out, out.dtype() == dtype ? dtype : Widen(dtype));
   Sink sink = SinkOf(written, dtype);
-  if (formula.winners == Winners::kRecord) {
+  if (chain.winners == Winners::kRecord) {
     sink.winners = CheckedWinners(csr, outputs[1]);
   }
   if (axis == Axis::kEdge) {
     sink.rows = topology.Ids(context, csr, Axis::kEdge);
-    WriteEdges(context, csr, formula, operands, written, sink);
+    WriteEdges(context, csr, chain, operands, written, sink);
   } else {
-    WriteRows(context, csr, formula, operands, sink);
+    WriteRows(context, csr, chain, operands, sink);
   }
   FinishOutput(context, written, out);
 }

@@ -1,4 +1,4 @@
-// Evaluates a Formula on the CPU. For u_mul_e_sum, with x of shape (N, 64) and
+// Evaluates a Chain on the CPU. For u_mul_e_sum, with x of shape (N, 64) and
 // w of shape (E,), Evaluate takes the CSR by destination, and then:
 //
 //   1. Operands makes x and w into Terms (simd/message.h).
@@ -14,7 +14,7 @@
 
 #include "kernels/context.h"
 #include "kernels/cpu/simd/message.h"
-#include "kernels/message/formula.h"
+#include "kernels/message/chain.h"
 #include "kernels/tensor.h"
 #include "kernels/topology/topology.h"
 
@@ -22,10 +22,10 @@ namespace edgefold::internal::cpu {
 
 // Writes every element of the outputs. The arguments have been checked.
 void Evaluate(const Context& context, const Topology& topology,
-              const Formula& formula, std::span<const TensorView> inputs,
+              const Chain& chain, std::span<const TensorView> inputs,
               std::span<const TensorView> outputs);
 
-// kernels/launch/reduce.h describes it, and checks its arguments.
+// DeviceKernels describes it.
 void MultiplyOtherMessages(const Context& context, const Topology& topology,
                            std::span<const TensorView> inputs,
                            const TensorView& out);
@@ -33,7 +33,7 @@ void MultiplyOtherMessages(const Context& context, const Topology& topology,
 // The path of Evaluate for Winners::kFollow, that is, for derivatives of max
 // and min. It visits only the winning edges, so it costs nodes x features.
 void FollowWinners(const Context& context, const Topology& topology,
-                   const Formula& formula, std::span<const TensorView> inputs,
+                   const Chain& chain, std::span<const TensorView> inputs,
                    const TensorView& out);
 
 // The path of Evaluate for dense graphs (topology/panels.h). Hubs' results go

@@ -70,12 +70,12 @@ auto ChooseLoop(DType dtype, DType out_dtype) {
   });
 }
 
-OffsetTable TableOf(const std::vector<Term>& terms, const Formula& formula) {
+OffsetTable TableOf(const std::vector<Term>& terms, const Chain& chain) {
   std::vector<const Shape*> shapes;
   shapes.reserve(terms.size() + 1);
   for (const Term& term : terms) shapes.push_back(term.features);
-  shapes.push_back(&formula.inputs.back().features);
-  return {MergeAxes(shapes, formula.out().features), shapes.size()};
+  shapes.push_back(&chain.inputs.back().features);
+  return {MergeAxes(shapes, chain.out().features), shapes.size()};
 }
 
 // A task takes one cache line of columns, or 1.5 if that avoids a second round
@@ -146,27 +146,27 @@ void ScatterCopies(const Context& context, const Csr& csr, DType dtype,
 }  // namespace
 
 void FollowWinners(const Context& context, const Topology& topology,
-                   const Formula& formula, std::span<const TensorView> inputs,
+                   const Chain& chain, std::span<const TensorView> inputs,
                    const TensorView& out) {
   const TensorView& winners = inputs.back();
   if (!winners.IsContiguous(1)) Fail("winners must be contiguous");
   const Csr& csr = topology.GroupedBy(context, Axis::kDst);
-  const Operands operands(context, topology, csr, formula, inputs);
+  const Operands operands(context, topology, csr, chain, inputs);
   const OffsetTable table =
-      winners.size() == 0 ? OffsetTable() : TableOf(operands.terms(), formula);
+      winners.size() == 0 ? OffsetTable() : TableOf(operands.terms(), chain);
   // Two destinations can add to the same source or label, but never to one
   // edge.
-  const Axis axis = formula.out().axis;
+  const Axis axis = chain.out().axis;
   const bool collides = axis == Axis::kSrc || axis == Axis::kLabel;
   const bool adds = collides || table.summed() > 1;
   const DType dtype = operands.dtype();
   const IndexView ids = topology.Ids(context, csr, axis);
   if (winners.size() == 0) return WriteZeros(context, out);
   const Term& first = operands.terms().front();
-  const Shape& features = formula.out().features;
+  const Shape& features = chain.out().features;
   if (collides && operands.terms().size() == 1 && !first.wide &&
-      formula.inputs[0].axis == Axis::kDst && *first.features == features &&
-      formula.inputs.back().features == features) {
+      chain.inputs[0].axis == Axis::kDst && *first.features == features &&
+      chain.inputs.back().features == features) {
     return ScatterCopies(context, csr, dtype, first, winners, ids, out);
   }
 

@@ -15,15 +15,15 @@ const Shape* NoFeatures() {
   return kScalar;
 }
 
-std::span<const ArraySpec> TermSpecs(const Formula& formula) {
-  return std::span(formula.inputs).first(formula.ops.size());
+std::span<const ArraySpec> TermSpecs(const Chain& chain) {
+  return std::span(chain.inputs).first(chain.ops.size());
 }
 
 // The operand with most features keeps its type, as converting it costs most. A
 // half type wins a tie, because the half kernels can also read float.
-DType KernelType(const Formula& formula) {
-  const auto specs = TermSpecs(formula);
-  if (formula.out().dtype == kFloat64 ||
+DType KernelType(const Chain& chain) {
+  const auto specs = TermSpecs(chain);
+  if (chain.out().dtype == kFloat64 ||
       std::ranges::count(specs, kFloat64, &ArraySpec::dtype) > 0) {
     return kFloat64;
   }
@@ -78,41 +78,26 @@ Array ScaleRows(const Context& context, const Array& rows,
 }  // namespace
 
 Operands::Operands(const Context& context, const Topology& topology,
-                   const Csr& csr, const Formula& formula,
+                   const Csr& csr, const Chain& chain,
                    std::span<const TensorView> inputs)
-    : dtype_(KernelType(formula)) {
-  const auto specs = TermSpecs(formula);
+    : dtype_(KernelType(chain)) {
+  const auto specs = TermSpecs(chain);
   terms_.reserve(specs.size() + 2);
   arrays_.reserve(specs.size() + 2);
-  // The output is not empty, so an empty axis is summed, and the sum is 0.
-  if (std::ranges::any_of(specs, [](const ArraySpec& spec) {
-        return NumElements(spec.features) == 0;
-      })) {
-    AppendConstant(0);
-    return;
-  }
   const Axis rows_axis = topology.RowsOf(csr);
   for (size_t i = 0; i < specs.size(); ++i) {
     const DType stored = specs[i].dtype == dtype_ ? dtype_ : Widen(dtype_);
     const Axis axis = specs[i].axis;
-    if (axis == Axis::kNone) {
-      Append(ReadableAs(context, AsOneRow(inputs[i]), stored), {},
-             &specs[i].features, formula.ops[i]);
-      terms_.back().row_bytes = 0;
-    } else {
-      Append(ReadableAs(context, inputs[i], stored),
-             topology.Ids(context, csr, axis), &specs[i].features,
-             formula.ops[i]);
-      if (axis == rows_axis) terms_.back().far = false;
-    }
-    terms_.back().zero_absorbs =
-        formula.zero_absorbs && formula.ops[i] == Op::kMul;
+    Append(ReadableAs(context, inputs[i], stored),
+           topology.Ids(context, csr, axis), &specs[i].features, chain.ops[i]);
+    if (axis == rows_axis) terms_.back().far = false;
+    terms_.back().zero_absorbs = chain.zero_absorbs && chain.ops[i] == Op::kMul;
   }
   DivideBeforeScaling(terms_);
-  if (formula.average && formula.out().axis != Axis::kDst) {
+  if (chain.average && chain.out().axis != Axis::kDst) {
     const Csr& by_dst = topology.GroupedBy(context, Axis::kDst);
     const auto scale_of = [&](int64_t row) {
-      return formula.factor /
+      return chain.factor /
              static_cast<double>(std::max<int64_t>(by_dst.Degree(row), 1));
     };
     const Array scales = Scalars(by_dst.num_rows(), Widen(dtype_), scale_of);
@@ -129,8 +114,8 @@ Operands::Operands(const Context& context, const Topology& topology,
              Op::kMul);
       terms_.back().far = false;
     }
-  } else if (formula.factor != 1) {
-    AppendConstant(formula.factor);
+  } else if (chain.factor != 1) {
+    AppendConstant(chain.factor);
   }
 }
 

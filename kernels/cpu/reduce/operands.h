@@ -7,19 +7,19 @@
 #include "kernels/array.h"
 #include "kernels/context.h"
 #include "kernels/cpu/simd/message.h"
-#include "kernels/message/formula.h"
+#include "kernels/message/chain.h"
 #include "kernels/topology/topology.h"
 
 namespace edgefold::internal::cpu {
 
-// A formula's inputs as the terms of a message: in a type and a layout that the
+// A chain's inputs as the terms of a message: in a type and a layout that the
 // kernels read, with its factor and its averaging turned into terms.
 class Operands {
  public:
   // The terms are indexed by position in `csr`. Averaging is left to the
   // reduction if the output's rows are destinations.
   Operands(const Context& context, const Topology& topology, const Csr& csr,
-           const Formula& formula, std::span<const TensorView> inputs);
+           const Chain& chain, std::span<const TensorView> inputs);
 
   // The element type of the kernels that can read the terms.
   DType dtype() const { return dtype_; }

@@ -124,21 +124,6 @@ class GeneralLanes {
   int64_t run_;
 };
 
-// For kCount = kLanes, lane i of the result is the sum of the lanes of
-// vectors[i]. That takes three instructions a vector, against eight or more to
-// sum each alone, and every vector's lanes are added in the same order.
-template <class T, int64_t kCount>
-HWY_INLINE Vector<T> SumEach(const Vector<T>* vectors) {
-  if constexpr (kCount == 1) {
-    return vectors[0];
-  } else {
-    const Vector<T> low = SumEach<T, kCount / 2>(vectors);
-    const Vector<T> high = SumEach<T, kCount / 2>(vectors + kCount / 2);
-    return hn::Add(hn::ConcatEven(Tag<T>(), high, low),
-                   hn::ConcatOdd(Tag<T>(), high, low));
-  }
-}
-
 // Stores the first `count` lanes in the rows of the edges from `begin` on.
 template <class T, class Stored>
 HWY_INLINE void StoreSums(Vector<T> sums, int64_t begin, int64_t count,

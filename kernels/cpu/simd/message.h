@@ -32,7 +32,7 @@ struct Term {
   Op op;
   bool wide;
   bool far = false;  // Its rows are scattered over more than a core's cache.
-  bool zero_absorbs = false;  // As in Formula, for a kMul.
+  bool zero_absorbs = false;  // As in Chain, for a kMul.
   bool splat = false;         // One value serves a whole run.
 };
 

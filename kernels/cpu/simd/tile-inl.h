@@ -140,6 +140,21 @@ HWY_INLINE Vector<T> Splat(const std::byte* element, bool wide) {
   HWY_UNREACHABLE;
 }
 
+// For kCount = kLanes, lane i of the result is the sum of the lanes of
+// vectors[i]. That takes three instructions a vector, against eight or more to
+// sum each alone, and every vector's lanes are added in the same order.
+template <class T, int64_t kCount>
+HWY_INLINE Vector<T> SumEach(const Vector<T>* vectors) {
+  if constexpr (kCount == 1) {
+    return vectors[0];
+  } else {
+    const Vector<T> low = SumEach<T, kCount / 2>(vectors);
+    const Vector<T> high = SumEach<T, kCount / 2>(vectors + kCount / 2);
+    return hn::Add(hn::ConcatEven(Tag<T>(), high, low),
+                   hn::ConcatOdd(Tag<T>(), high, low));
+  }
+}
+
 // Calls `body` on tiles of at most `most` <= kMost vectors that cover a run.
 template <class T, int kMost, class Body>
 HWY_INLINE void ForEachTile(int64_t width, int64_t most, const Body& body) {

@@ -21,10 +21,6 @@ void AttendBackward(const Queue& queue, const Topology& graph,
                     const ByRole<const TensorView*>& inputs,
                     const AttentionResults& results,
                     const ByRole<const TensorView*>& gradients);
-void DropoutFactors(const Queue& queue, double rate, const TensorView& seed,
-                    const TensorView& out);
-void LeakySlopes(const Queue& queue, double negative_slope,
-                 const TensorView& input, const TensorView& out);
 
 }  // namespace edgefold::internal::cuda
 

@@ -50,14 +50,14 @@ bool IsOfUsualSize(const TensorView& dense) {
 
 // cuSPARSE does not promise right results for parallel edges, and it takes edge
 // data in the order of its rows. Its half types would not be rounded once.
-bool Suits(const Topology& graph, const Formula& formula) {
-  const DType dtype = formula.out().dtype;
+bool Suits(const Topology& graph, const Chain& chain) {
+  const DType dtype = chain.out().dtype;
   return graph.gpu_image().facts().is_canonical && !graph.reversed() &&
-         graph.Count(Axis::kEdge) > 0 && formula.inputs.size() == 2 &&
-         formula.ops.back() == Op::kMul && formula.reducer == Reducer::kSum &&
-         formula.winners == Winners::kNone && formula.factor == 1 &&
-         !formula.average && !formula.zero_absorbs && dtype == Widen(dtype) &&
-         formula.inputs[0].dtype == dtype && formula.inputs[1].dtype == dtype;
+         graph.Count(Axis::kEdge) > 0 && chain.inputs.size() == 2 &&
+         chain.ops.back() == Op::kMul && chain.reducer == Reducer::kSum &&
+         chain.winners == Winners::kNone && chain.factor == 1 &&
+         !chain.average && !chain.zero_absorbs && dtype == Widen(dtype) &&
+         chain.inputs[0].dtype == dtype && chain.inputs[1].dtype == dtype;
 }
 
 bool RunPlan(const Queue& queue, const GpuImage& graph,
@@ -84,16 +84,15 @@ bool RunPlan(const Queue& queue, const GpuImage& graph,
 
 }  // namespace
 
-bool TryCusparse(const Queue& queue, const Topology& graph,
-                 const Formula& formula, std::span<const TensorView> inputs,
-                 const TensorView& out) {
-  if (!Suits(graph, formula)) return false;
-  const size_t first = formula.inputs[0].axis == Axis::kSrc ? 0 : 1;
-  const ArraySpec& sources = formula.inputs[first];
-  const ArraySpec& other = formula.inputs[1 - first];
-  const bool is_dot = formula.out().axis == Axis::kEdge;
-  const ArraySpec& edges = is_dot ? formula.out() : other;
-  const ArraySpec& destinations = is_dot ? other : formula.out();
+bool TryCusparse(const Queue& queue, const Topology& graph, const Chain& chain,
+                 std::span<const TensorView> inputs, const TensorView& out) {
+  if (!Suits(graph, chain)) return false;
+  const size_t first = chain.inputs[0].axis == Axis::kSrc ? 0 : 1;
+  const ArraySpec& sources = chain.inputs[first];
+  const ArraySpec& other = chain.inputs[1 - first];
+  const bool is_dot = chain.out().axis == Axis::kEdge;
+  const ArraySpec& edges = is_dot ? chain.out() : other;
+  const ArraySpec& destinations = is_dot ? other : chain.out();
   if (sources.axis != Axis::kSrc || edges.axis != Axis::kEdge ||
       destinations.axis != Axis::kDst || NumElements(edges.features) != 1 ||
       sources.features != destinations.features ||

@@ -5,7 +5,7 @@
 #include <span>
 
 #include "kernels/cuda/device/queue.h"
-#include "kernels/message/formula.h"
+#include "kernels/message/chain.h"
 #include "kernels/topology/topology.h"
 
 namespace edgefold::internal::cuda {
@@ -13,9 +13,8 @@ namespace edgefold::internal::cuda {
 // Runs a weighted sum or a sampled dot on cuSPARSE, if it can, and returns
 // whether it did. For one graph, op, width and type, the answer never changes,
 // so neither do the bits.
-bool TryCusparse(const Queue& queue, const Topology& graph,
-                 const Formula& formula, std::span<const TensorView> inputs,
-                 const TensorView& out);
+bool TryCusparse(const Queue& queue, const Topology& graph, const Chain& chain,
+                 std::span<const TensorView> inputs, const TensorView& out);
 
 // The number of calls that TryCusparse has run on cuSPARSE.
 int64_t CusparseCalls();

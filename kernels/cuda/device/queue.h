@@ -27,6 +27,7 @@ class Queue {
   Queue& operator=(const Queue&) = delete;
   ~Queue();
 
+  const Context& context() const { return context_; }
   Device device() const { return device_; }
   cudaStream_t stream() const {
     return static_cast<cudaStream_t>(context_.stream());

@@ -1,15 +1,12 @@
 #include "kernels/cuda/reduce/evaluate.h"
 
 #include <algorithm>
-#include <array>
 #include <optional>
 #include <vector>
 
 #include "kernels/cuda/cusparse/route.h"
-#include "kernels/cuda/device/copy.h"
 #include "kernels/cuda/graph/graphs.h"
 #include "kernels/cuda/reduce/message.h"
-#include "kernels/errors.h"
 #include "kernels/layout/broadcast.h"
 
 namespace edgefold::internal::cuda {
@@ -66,44 +63,37 @@ std::optional<FlatShape> Flatten(const std::vector<Input>& inputs,
   return flat;
 }
 
-// One formula's launch.
+// One chain's launch.
 class Evaluation {
  public:
-  Evaluation(const Queue& queue, const Topology& graph, const Formula& formula,
+  Evaluation(const Queue& queue, const Topology& graph, const Chain& chain,
              std::span<const TensorView> inputs,
              std::span<const TensorView> outputs)
       : queue_(queue),
-        formula_(formula),
+        chain_(chain),
         outputs_(outputs),
-        operands_(queue, graph, formula.out().axis),
-        wide_(Widen(formula.out().dtype)) {
-    for (size_t i = 0; i < formula.ops.size(); ++i) {
-      const ArraySpec& spec = formula.inputs[i];
-      const Op op = formula.ops[i];
+        operands_(queue, graph, chain.out().axis),
+        wide_(Widen(chain.out().dtype)) {
+    for (size_t i = 0; i < chain.ops.size(); ++i) {
+      const ArraySpec& spec = chain.inputs[i];
+      const Op op = chain.ops[i];
       inputs_.push_back({&inputs[i], spec.axis, &spec.features, op,
-                         formula.zero_absorbs && op == Op::kMul});
+                         chain.zero_absorbs && op == Op::kMul});
       wide_ = Promote(wide_, spec.dtype);
     }
     DivideBeforeScaling(inputs_);
-    if (formula.winners == Winners::kFollow) winners_ = &inputs.back();
-    if (formula.average && formula.out().axis != Axis::kDst) {
+    if (chain.winners == Winners::kFollow) winners_ = &inputs.back();
+    if (chain.average && chain.out().axis != Axis::kDst) {
       inverse_degrees_ = InverseDegrees(queue, graph, wide_);
       inputs_.push_back(
           {&*inverse_degrees_, Axis::kDst, &no_features_, Op::kMul, false});
-    }
-    // The output is not empty, so an empty axis is summed, and the sum is 0.
-    if (std::ranges::any_of(formula.inputs, [](const ArraySpec& spec) {
-          return NumElements(spec.features) == 0;
-        })) {
-      inputs_.clear();
-      winners_ = nullptr;
     }
     many_edges_ = graph.Count(Axis::kEdge) > 16 * graph.Count(Axis::kDst);
   }
 
   void Run() {
     const std::optional<FlatShape> flat =
-        Flatten(inputs_, formula_.out().features);
+        Flatten(inputs_, chain_.out().features);
     const FlatKind kind = flat ? Classify(*flat) : FlatKind::kGeneral;
     if (flat && kind != FlatKind::kGeneral) {
       RunFlat(*flat, kind);
@@ -114,7 +104,7 @@ class Evaluation {
   }
 
  private:
-  bool per_edge() const { return formula_.out().axis == Axis::kEdge; }
+  bool per_edge() const { return chain_.out().axis == Axis::kEdge; }
 
   FlatKind Classify(const FlatShape& flat) const {
     const size_t vectors = flat.vectors.size();
@@ -122,12 +112,12 @@ class Evaluation {
     const bool is_copy = vectors == 1 && scalars == 0 && !flat.is_summed;
     const bool is_product = std::ranges::all_of(
         inputs_, [](const Input& input) { return input.op == Op::kMul; });
-    if (formula_.zero_absorbs || formula_.reducer == Reducer::kProd)
+    if (chain_.zero_absorbs || chain_.reducer == Reducer::kProd)
       return FlatKind::kGeneral;
     if (winners_ != nullptr) {
-      const bool suits =
-          is_copy && !per_edge() && inputs_[0].axis == Axis::kDst &&
-          formula_.inputs.back().features == *inputs_[0].features;
+      const bool suits = is_copy && !per_edge() &&
+                         inputs_[0].axis == Axis::kDst &&
+                         chain_.inputs.back().features == *inputs_[0].features;
       return suits ? FlatKind::kWinning : FlatKind::kGeneral;
     }
     if (is_copy) return FlatKind::kCopy;
@@ -139,19 +129,19 @@ class Evaluation {
     if (vectors == 2 && scalars == 0) return FlatKind::kPair;
     if (vectors != 1 || !is_product) return FlatKind::kGeneral;
     if (scalars == 1) return FlatKind::kScaled;
-    if (scalars == 2 && !per_edge() && formula_.reducer == Reducer::kSum)
+    if (scalars == 2 && !per_edge() && chain_.reducer == Reducer::kSum)
       return FlatKind::kTwiceScaled;
     return FlatKind::kGeneral;
   }
 
   Reduction Reduce(int pack) {
-    const bool is_mean = formula_.average && formula_.out().axis == Axis::kDst;
+    const bool is_mean = chain_.average && chain_.out().axis == Axis::kDst;
     return {.reducer = per_edge() ? Reducer::kNone
                        : is_mean  ? Reducer::kMean
-                                  : formula_.reducer,
-            .factor = formula_.factor,
+                                  : chain_.reducer,
+            .factor = chain_.factor,
             .out = operands_.Write(outputs_[0], pack),
-            .winners = formula_.winners == Winners::kRecord
+            .winners = chain_.winners == Winners::kRecord
                            ? operands_.Write(outputs_[1], pack)
                            : Sink()};
   }
@@ -189,10 +179,8 @@ class Evaluation {
   }
 
   void RunGeneral() {
-    if (inputs_.size() > GeneralMessage::kMostTerms) {
-      Fail("on a GPU a message must have at most ", GeneralMessage::kMostTerms,
-           " factors, but this derivative's has ", inputs_.size());
-    }
+    static_assert(GeneralMessage::kMostTerms > Chain::kMostTerms,
+                  "a mean adds a term");
     GeneralMessage message;
     std::vector<const Shape*> shapes = ShapesOf(inputs_);
     for (const Input& input : inputs_) {
@@ -206,14 +194,14 @@ class Evaluation {
       message.terms[message.count] =
           operands_.Read(*winners_, Axis::kDst, kInt32);
       message.edge_ids = operands_.Ids(Axis::kEdge);
-      shapes.push_back(&formula_.inputs.back().features);
+      shapes.push_back(&chain_.inputs.back().features);
     }
     EvaluateGeneral(queue_, operands_.rows(), wide_, message, shapes,
-                    formula_.out().features, Reduce(1));
+                    chain_.out().features, Reduce(1));
   }
 
   const Queue& queue_;
-  const Formula& formula_;
+  const Chain& chain_;
   std::span<const TensorView> outputs_;
   Operands operands_;
   DType wide_;
@@ -224,31 +212,15 @@ class Evaluation {
   bool many_edges_;
 };
 
-// The gradient of an array with no rows is a sum over every edge: first into
-// the destinations, and then over those.
-void WriteTotal(const Queue& queue, const Topology& graph, Formula formula,
-                std::span<const TensorView> inputs, const TensorView& out) {
-  formula.outputs[0].axis = Axis::kDst;
-  formula.outputs[0].dtype = Widen(out.dtype());
-  Shape shape = AsOneRow(out).shape();
-  shape[0] = graph.Count(Axis::kDst);
-  const Array rows = queue.Empty(shape, Widen(out.dtype()));
-  Evaluate(queue, graph, formula, inputs, std::array<TensorView, 1>{rows});
-  SumRows(queue, rows, out);
-}
-
 }  // namespace
 
-void Evaluate(const Queue& queue, const Topology& graph, const Formula& formula,
+void Evaluate(const Queue& queue, const Topology& graph, const Chain& chain,
               std::span<const TensorView> inputs,
               std::span<const TensorView> outputs) {
   const TensorView& out = outputs.front();
   if (out.size() == 0) return;
-  if (formula.out().axis == Axis::kNone) {
-    return WriteTotal(queue, graph, formula, inputs, out);
-  }
-  if (TryCusparse(queue, graph, formula, inputs, out)) return;
-  Evaluation(queue, graph, formula, inputs, outputs).Run();
+  if (TryCusparse(queue, graph, chain, inputs, out)) return;
+  Evaluation(queue, graph, chain, inputs, outputs).Run();
 }
 
 }  // namespace edgefold::internal::cuda

@@ -1,4 +1,4 @@
-// Evaluates a Formula on a GPU: by cuSPARSE if that suits, else by a flat
+// Evaluates a Chain on a GPU: by cuSPARSE if that suits, else by a flat
 // kernel or the general one (message.h), chosen from shapes and types alone.
 //
 // Without cuSPARSE, u_mul_e_sum with float32 x of shape (N, 64) and w of shape
@@ -11,12 +11,12 @@
 #include <span>
 
 #include "kernels/cuda/device/queue.h"
-#include "kernels/message/formula.h"
+#include "kernels/message/chain.h"
 #include "kernels/topology/topology.h"
 
 namespace edgefold::internal::cuda {
 
-void Evaluate(const Queue& queue, const Topology& graph, const Formula& formula,
+void Evaluate(const Queue& queue, const Topology& graph, const Chain& chain,
               std::span<const TensorView> inputs,
               std::span<const TensorView> outputs);
 

@@ -172,3 +172,23 @@ def test_a_softmax_over_some_of_a_partitions_edges():
     logits = np.random.default_rng(0).normal(size=len(eids)).astype("float32")
     expected = ef.ops.edge_softmax(part, logits, eids)
     assert_close(jax.jit(ef.ops.edge_softmax)(part, logits, eids), expected, 1e-6)
+
+
+@MODES
+def test_a_fold_with_a_map_of_edges(mode):
+    def loss(x, matrices, g, types):
+        hidden = (ef.src(x) - ef.dst(x)) @ ef.edge(matrices, map=types)
+        out = ef.fold("sum", g, hidden.edge_softmax() * ef.src(x).sin())
+        return (out * out).sum(), out
+
+    whole = random_graph()
+    part, types = mpi.partition(whole), jnp.arange(whole.num_edges) % 3
+    x = jnp.cos(jnp.arange(46.0)).reshape(23, 2)
+    matrices = jnp.sin(jnp.arange(12.0)).reshape(3, 2, 2)
+    step = jax.grad(loss, (0, 1), has_aux=True)
+    (dx, dw), expected = step(x, matrices, whole, types)
+    on_part = mode(lambda x, matrices, types: step(x, matrices, part, types))
+    (own_dx, own_dw), actual = on_part(x[part.node_ids], matrices, types[part.edge_ids])
+    assert_close(actual, expected[part.node_ids], 1e-5)
+    assert_close(own_dx, dx[part.node_ids], 1e-5)
+    assert_close(mpi.allreduce(own_dw), dw, 1e-5)

@@ -101,3 +101,22 @@ def test_a_traced_collective_stays_on_its_gpu():
         trace, layouts = backend_of(x, "x").trace_call, [((3,), "float32")]
         (out,) = trace("", (0,) * 6, [x, x], layouts, ordered=True)
         assert out.device == x.device
+
+
+def test_a_fold_with_a_map_of_edges():
+    def layer(g, x, matrices, types):
+        hidden = (ef.src(x) - ef.dst(x)) @ ef.edge(matrices, map=types)
+        return ef.fold("sum", g, hidden.edge_softmax() * ef.src(x).sin())
+
+    whole = random_graph()
+    part, types = mpi.partition(whole), torch.arange(whole.num_edges) % 3
+    x = torch.arange(46.0).double().cos().reshape(23, 2).requires_grad_()
+    matrices = torch.arange(12.0).double().sin().reshape(3, 2, 2).requires_grad_()
+    own = x.detach()[part.node_ids].requires_grad_()
+    expected = layer(whole, x, matrices, types)
+    actual = compiled(layer)(part, own, matrices, types[part.edge_ids])
+    assert_close(actual, expected[part.node_ids])
+    dx, dw = torch.autograd.grad(expected.square().sum(), (x, matrices))
+    own_dx, own_dw = torch.autograd.grad(actual.square().sum(), (own, matrices))
+    assert_close(own_dx, dx[part.node_ids])
+    assert_close(mpi.allreduce(own_dw), dw)

@@ -1,5 +1,6 @@
-"""Counts, ids and masks, in whatever form a caller gives them."""
+"""Numbers, ids and masks, in whatever form a caller gives them."""
 
+import numbers
 import operator
 from typing import Any
 
@@ -32,6 +33,16 @@ def as_integer(value: Any, argument: str, bits: int = 64) -> int:
             f"{argument} must fit in a signed {bits // 8 * 8}-bit integer, but is {integer}"
         )
     return integer
+
+
+def as_real(value: Any, argument: str) -> float:
+    is_symbolic = type(value).__name__ in ("SymFloat", "SymInt")
+    if not (type(value) is float or is_symbolic or isinstance(value, numbers.Real)):
+        raise TypeError(
+            f"{argument} must be a plain number, but is {type(value).__name__}; it has "
+            "no gradient, and cannot be traced"
+        )
+    return float(value)
 
 
 def check_names(**names: Any) -> None:

@@ -11,12 +11,11 @@ from .._graph.graph import Graph
 from .._graph.sizes import GraphSizes
 from .kernel_call import KernelCall
 
-_FROM_SEGMENTS = _core.GraphOp.from_segments().publish()
-
 
 def output_device(backend: Backend, name: str, sizes: Any, inputs: Any) -> str:
     """That of the graph, or of the ids that it is built from."""
-    if name == _FROM_SEGMENTS:  # The lengths need not be where the graph is wanted.
+    # The lengths of segments need not be where their graph is wanted.
+    if name.startswith("from_segments "):
         return device_numbered(GraphSizes(*sizes).gpu)
     return backend.device(inputs[0])
 

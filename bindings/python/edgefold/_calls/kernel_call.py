@@ -116,7 +116,8 @@ class KernelCall(Call):
     def _check_devices(self, inputs: Sequence[Any]) -> None:
         device = self.graph.device
         for spec, x in zip(self.function.inputs, inputs, strict=True):
-            if not spec.is_seed and (own := self.backend.device(x)) != device:
+            may_be_on_host = spec.is_seed or spec.is_map
+            if not may_be_on_host and (own := self.backend.device(x)) != device:
                 raise ValueError(
                     f"{spec.name} must be on the graph's device, {device}, but is on "
                     f"{own}; move one of the two"
@@ -189,17 +190,25 @@ def output_layouts(
     function: _core.Function, sizes: GraphSizes, shapes: Sequence[Sequence[int]]
 ) -> list[Layout]:
     """Also checks the inputs' rows, which C++ cannot do while a compiler traces."""
+    tables: dict[int, int] = {}  # A table may have any number of rows.
     for spec, shape in zip(function.inputs, shapes, strict=True):
-        if spec.axis is not None and shape[0] != sizes[spec.axis]:
+        if spec.table >= 0:
+            tables.setdefault(spec.table, shape[0])
+        elif spec.axis is not None and shape[0] != sizes[spec.axis]:
             raise ValueError(
-                f"{spec.name} must have {sizes[spec.axis]} rows, one for each of the "
-                f"graph's {spec.axis.plural}, but has {shape[0]}"
+                f"{spec.name} must have {sizes[spec.axis]} {'entries' if spec.is_map else 'rows'}, "
+                f"one for each of the graph's {spec.axis.plural}, but has {shape[0]}"
             )
-    return [(_full_shape(spec, sizes), spec.dtype) for spec in function.outputs]
 
+    def full_shape(spec: _core.ArraySpec) -> tuple[int, ...]:
+        if spec.axis is None:
+            return spec.features
+        return (
+            tables[spec.table] if spec.table >= 0 else sizes[spec.axis],
+            *spec.features,
+        )
 
-def _full_shape(spec: _core.ArraySpec, sizes: GraphSizes) -> tuple[int, ...]:
-    return spec.features if spec.axis is None else (sizes[spec.axis], *spec.features)
+    return [(full_shape(spec), spec.dtype) for spec in function.outputs]
 
 
 def _all_none(values: Sequence[Any]) -> bool:

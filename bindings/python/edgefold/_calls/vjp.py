@@ -1,6 +1,7 @@
 """Gradients for frameworks that have no autograd of their own."""
 
-from collections.abc import Callable, Iterator, Sequence
+import itertools
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import Any, NoReturn
 
@@ -15,8 +16,22 @@ from .._base.registry import (
     register_backend,
 )
 
-# From a cotangent to the gradient of each argument, by the argument's position.
-_Pullback = Callable[[Any], Iterator[tuple[int, Any]]]
+_numbers = itertools.count()
+
+
+class _Recorded:
+    """An argument of `vjp`, or a call that depends on one. Later ones have higher numbers."""
+
+    def __init__(self, operands: Sequence[Any] = (), backward: Any = None) -> None:
+        self.number = next(_numbers)
+        # Where each input came from, or None for a constant.
+        self.origins = [x.origin if isinstance(x, Watched) else None for x in operands]
+        # From the results' cotangents, by their positions, to the inputs'.
+        self.backward = backward
+
+
+# What gave a value, and which of its results the value is.
+_Origin = tuple[_Recorded, int]
 
 
 def vjp(
@@ -24,26 +39,67 @@ def vjp(
 ) -> tuple[Any, Callable[[Any], tuple[Any, ...]]]:
     """Calls an op on NumPy arrays or Arrays; returns its result and a pullback.
 
-    The pullback takes the result's gradient, and returns one gradient for each
-    positional floating array. It may be called many times, and reads the arrays as
-    they are when it is called.
+    The pullback takes the result's gradient, or a tuple of them if the result is a
+    tuple, and returns one gradient for each positional floating array. It may be
+    called many times, and reads the arrays as they are when it is called.
     """
-    floating = [i for i, value in enumerate(args) if _is_floating(value)]
-    watched = list(args)
-    for i in floating:
-        watched[i] = Watched(args[i], _argument_pullback(i))
-    result = function(*watched, **kwargs)
-    out = unwatched(result)
+    watched = {
+        i: Watched(x, (_Recorded(), 0)) for i, x in enumerate(args) if _is_floating(x)
+    }
+    result = function(*[watched.get(i, x) for i, x in enumerate(args)], **kwargs)
+    is_tuple = isinstance(result, tuple)
+    results = result if is_tuple else (result,)
 
     def pullback(grad_out: Any) -> tuple[Any, ...]:
-        cotangent = _as_cotangent(grad_out, out)
-        totals: dict[int, Any] = {}
-        if isinstance(result, Watched):
-            for i, gradient in result.pullback(cotangent):
-                totals[i] = totals[i] + gradient if i in totals else gradient
-        return tuple(totals[i] if i in totals else _zeros(args[i]) for i in floating)
+        if is_tuple:
+            _check_one_each(grad_out, len(results))
+        given = zip(results, grad_out if is_tuple else (grad_out,))
+        cotangents = [(y, _as_cotangent(g, unwatched(y))) for y, g in given]
+        totals = _propagate(
+            [(y.origin, g) for y, g in cotangents if isinstance(y, Watched)]
+        )
+        return tuple(
+            totals[x.origin[0]] if x.origin[0] in totals else _zeros(x.value)
+            for x in watched.values()
+        )
 
-    return out, pullback
+    return tuple(map(unwatched, results)) if is_tuple else unwatched(result), pullback
+
+
+def _check_one_each(grad_out: Any, count: int) -> None:
+    if not isinstance(grad_out, tuple | list):
+        raise TypeError(
+            f"grad_out must be a tuple, as the result is, but is {type(grad_out).__name__}"
+        )
+    if len(grad_out) != count:
+        raise ValueError(
+            f"grad_out must have {count} entries, one for each result, but has {len(grad_out)}"
+        )
+
+
+def _propagate(cotangents: list[tuple[_Origin, Any]]) -> dict[_Recorded, Any]:
+    """Returns the arguments' gradients. Each call is visited once, the latest first."""
+    pending: dict[_Recorded, dict[int, Any]] = {}
+    totals = {}
+
+    def send(origin: _Origin, gradient: Any) -> None:
+        sums, index = pending.setdefault(origin[0], {}), origin[1]
+        sums[index] = sums[index] + gradient if index in sums else gradient
+
+    for origin, cotangent in cotangents:
+        send(origin, cotangent)
+    while pending:
+        latest = max(pending, key=lambda recorded: recorded.number)
+        sums = pending.pop(latest)
+        if latest.backward is None:
+            totals[latest] = sums[0]
+            continue
+        for earlier, gradient in zip(
+            latest.origins, latest.backward(sums), strict=True
+        ):
+            if earlier is not None and gradient is not None:
+                send(earlier, gradient)
+    return totals
 
 
 def _refuse(*args: object, **kwargs: object) -> NoReturn:
@@ -53,16 +109,23 @@ def _refuse(*args: object, **kwargs: object) -> NoReturn:
     )
 
 
+def _leave_to_a_message(self: object, other: object) -> Any:
+    """A Message is known by how it opts out of NumPy's arithmetic."""
+    return (
+        NotImplemented if getattr(other, "__array_ufunc__", True) is None else _refuse()
+    )
+
+
 class Watched:
     """Stands in for an argument of `vjp`, to record the ops that it is passed to."""
 
-    def __init__(self, value: Any, pullback: _Pullback) -> None:
-        self.value, self.pullback = value, pullback
+    def __init__(self, value: Any, origin: _Origin) -> None:
+        self.value, self.origin = value, origin
         self.shape, self.dtype, self.ndim = value.shape, value.dtype, value.ndim
 
     __array__ = __getitem__ = __neg__ = __matmul__ = __rmatmul__ = _refuse
-    __add__ = __radd__ = __sub__ = __rsub__ = _refuse
-    __mul__ = __rmul__ = __truediv__ = __rtruediv__ = _refuse
+    __radd__ = __rsub__ = __rmul__ = __rtruediv__ = _refuse
+    __add__ = __sub__ = __mul__ = __truediv__ = _leave_to_a_message
 
 
 class _WatchedBackend(Backend):
@@ -91,26 +154,20 @@ class _WatchedBackend(Backend):
         values = [*map(unwatched, inputs)]
         call = replace(call, backend=backend_of(values[0], "an input"))  # type: ignore[type-var]
         outputs = call.forward(values)
-        earlier = [x.pullback if isinstance(x, Watched) else None for x in inputs]
-        wanted = [step is not None for step in earlier]
+        wanted = [isinstance(x, Watched) for x in inputs]
         primals = zip([*values, *outputs], call.saves(wanted), strict=True)
         saved = [x if keep else None for x, keep in primals]
+        results = range(call.num_results)
 
-        def pullback(cotangent: Any) -> Iterator[tuple[int, Any]]:
-            gradients = call.backward(saved, [cotangent], wanted)
-            for step, gradient in zip(earlier, gradients, strict=True):
-                if step is not None and gradient is not None:
-                    yield from step(gradient)
+        def backward(cotangents: dict[int, Any]) -> Sequence[Any]:
+            return call.backward(saved, [cotangents.get(i) for i in results], wanted)
 
-        return [Watched(outputs[0], pullback)]
+        recorded = _Recorded(inputs, backward)
+        return [Watched(outputs[i], (recorded, i)) for i in results]
 
 
 watched_backend = _WatchedBackend()
 register_backend(watched_backend)
-
-
-def _argument_pullback(position: int) -> _Pullback:
-    return lambda cotangent: iter([(position, cotangent)])
 
 
 def unwatched(value: Any) -> Any:

@@ -1,11 +1,11 @@
 """Fused graph attention."""
 
 import functools
-import numbers
 from typing import Any
 
 from .. import _core
 from .._base import tracing
+from .._base.arguments import as_real
 from .._base.registry import backend_of
 from .._calls.dispatch import common_backend, describe_features, run
 from .._graph.graph import Graph, check_graph
@@ -43,7 +43,7 @@ def dot_attention(
         Of shape `(num_dst, H, Dv)`: each destination's sum of `v[u]`, weighted by the
         softmax of its edges' scores.
     """
-    constant = None if scale is None else _as_real(scale, "scale")
+    constant = None if scale is None else as_real(scale, "scale")
     return _attend("dot", g, {"k": k, "q": q, "v": v}, constant, bias, dropout, seed)
 
 
@@ -65,7 +65,7 @@ def gat_attention(
     rest.
     """
     arrays = {"src_score": src_score, "dst_score": dst_score, "v": v}
-    slope = _as_real(negative_slope, "negative_slope")
+    slope = as_real(negative_slope, "negative_slope")
     return _attend("gat", g, arrays, slope, bias, dropout, seed)
 
 
@@ -88,7 +88,7 @@ def gatv2_attention(
     defaults to `src`. See `dot_attention` for the rest.
     """
     arrays = {"src": src, "dst": dst, "v": src if v is None else v, "weight": weight}
-    slope = _as_real(negative_slope, "negative_slope")
+    slope = as_real(negative_slope, "negative_slope")
     return _attend("gatv2", g, arrays, slope, bias, dropout, seed)
 
 
@@ -107,7 +107,7 @@ def _attend(
     if bias is not None:
         arrays["bias"] = bias
     backend = common_backend(arrays)
-    dropout = _as_real(dropout, "dropout")
+    dropout = as_real(dropout, "dropout")
     if 0 < dropout < 1:
         arrays["seed"] = seed_array(backend, seed, arrays["v"], graph.device != "cpu")
 
@@ -123,13 +123,3 @@ def _attend(
     return run(
         backend, _function(score, inputs, constant, dropout), graph, [*arrays.values()]
     )
-
-
-def _as_real(value: Any, argument: str) -> float:
-    is_symbolic = type(value).__name__ in ("SymFloat", "SymInt")
-    if not (type(value) is float or is_symbolic or isinstance(value, numbers.Real)):
-        raise TypeError(
-            f"{argument} must be a plain number, but is {type(value).__name__}; it has "
-            "no gradient, and cannot be traced"
-        )
-    return float(value)

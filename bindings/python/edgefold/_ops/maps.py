@@ -1,13 +1,35 @@
-"""Turns a call with maps into a call without them, on a relabelled graph."""
+"""Maps: a fold takes them as inputs, and binary_reduce as a relabelled graph."""
 
 import functools
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+import numpy as np
+
 from .. import _core
-from .._base.arguments import as_integer
+from .._base.arguments import as_integer, checked_ids
+from .._base.backend import CompilingBackend
+from .._base.registry import backend_of, mixed_frameworks
+from .._base.streams import take_over
+from .._calls.vjp import unwatched
 from .._graph.graph import Graph, make_graph
 from .._graph.sizes import GraphSizes, Ids
+
+
+def map_array(ids: Any, name: str, like: Any) -> Any:
+    """Integers of any framework, or a list of them, in the framework of `like`."""
+    own, ids = checked_ids(ids, name)
+    if len(shape := own.describe(ids, name)[0]) != 1:
+        raise ValueError(f"{name} must be 1-D, but has shape {tuple(shape)}")
+    like = unwatched(like)
+    if (backend := backend_of(like, "x")) is own:
+        return ids
+    if isinstance(own, CompilingBackend) and own.is_traced(ids):
+        raise mixed_frameworks("x", backend, name, own)
+    on_host = take_over(own, ids)._copy_to("cpu")
+    if isinstance(backend, CompilingBackend):
+        return backend.as_array(np.from_dlpack(on_host))
+    return backend.adopt(on_host, like)
 
 
 def apply_maps(

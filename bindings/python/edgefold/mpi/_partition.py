@@ -64,7 +64,8 @@ class Partition(Graph):
 
     def _check_takes_maps(self) -> NoReturn:
         raise ValueError(
-            "a partition takes no maps and no out_size; index the arrays instead"
+            "a partition takes no maps and no out_size, apart from the map of ef.edge; "
+            "index the arrays instead"
         )
 
     @property

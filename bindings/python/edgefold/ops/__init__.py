@@ -1,6 +1,7 @@
 """The built-ins of `dgl.ops`, on an `edgefold.Graph`. See docs/api.md."""
 
 from ._edge_softmax import edge_softmax
+from ._products import gather_mm, segment_mm
 from ._sddmm import (
     copy_e,
     copy_u,
@@ -89,8 +90,10 @@ __all__ = [
     "e_sub_u",
     "e_sub_v",
     "edge_softmax",
+    "gather_mm",
     "gsddmm",
     "gspmm",
+    "segment_mm",
     "segment_reduce",
     "segment_softmax",
     "u_add_e",

@@ -1,5 +1,6 @@
 """Runs of consecutive rows, as the edges of a graph with a destination for each run."""
 
+import functools
 from typing import Any
 
 from .. import _core
@@ -12,7 +13,7 @@ from .._graph.sizes import GraphSizes, Ids
 from .._ops.softmax import softmax
 from ._messages import REDUCERS, check_choice, copy
 
-_FROM_SEGMENTS = _core.GraphOp.from_segments()
+_from_segments = functools.cache(_core.GraphOp.from_segments)
 
 
 @tracing.opaque
@@ -25,18 +26,21 @@ def segment_reduce(seglen: Any, value: Any, reducer: str = "sum") -> Any:
         reducer: "sum", "mean", "max" or "min".
     """
     check_choice("reducer", reducer, REDUCERS)
-    return copy(_segment_graph(seglen, value), reducer, "e", value=value)
+    return copy(segment_graph(seglen, value), reducer, "e", value=value)
 
 
 @tracing.opaque
 def segment_softmax(seglen: Any, value: Any) -> Any:
     """The softmax along axis 0 of each segment, as in `segment_reduce`, of `value`."""
-    return softmax(_segment_graph(seglen, value), value, "value")
+    return softmax(segment_graph(seglen, value), value, "value")
 
 
-def _segment_graph(seglen: Any, value: Any) -> Graph:
-    backend = backend_of(value, "value")
-    describe_features(backend, value, "value")  # Checks that it has rows.
-    ids, gpu = Ids(seglen=seglen), device_number(backend.device(value))
+def segment_graph(
+    seglen: Any, value: Any, names: tuple[str, str] = ("seglen", "value")
+) -> Graph:
+    """`names` are the caller's for the first two arguments."""
+    backend = backend_of(value, names[1])
+    describe_features(backend, value, names[1])  # Checks that it has rows.
+    ids, gpu = Ids(**{names[0]: seglen}), device_number(backend.device(value))
     sizes = GraphSizes(1, ids.length(0), value.shape[0], gpu=gpu)
-    return make_graph(_FROM_SEGMENTS, None, ids, sizes)[0]
+    return make_graph(_from_segments(*names), None, ids, sizes)[0]

@@ -8,6 +8,7 @@
 #include <cstdint>
 #include <cstring>
 #include <functional>
+#include <numbers>
 #include <source_location>
 #include <type_traits>
 
@@ -81,6 +82,16 @@ inline unsigned __ballot_sync(
     std::source_location site = std::source_location::current()) {
   return edgefold::emulator::JoinWarp(mask, vote != 0,
                                       edgefold::emulator::kBallot, site);
+}
+
+inline double __dmul_rn(double a, double b) { return a * b; }
+inline double sinpi(double x) {
+  const double whole = std::rint(x);
+  return std::sin((x - whole) * std::numbers::pi) *
+         (std::fmod(whole, 2) == 0 ? 1 : -1);
+}
+inline double cospi(double x) {
+  return sinpi(0.5 - std::fabs(std::remainder(x, 2)));
 }
 
 inline int __ffs(int bits) { return __builtin_ffs(bits); }

@@ -94,7 +94,11 @@ class _Rules(torch.autograd.Function):
 
     @staticmethod
     def jvp(ctx: Any, *tangents: Any) -> Any:
-        call, primals, tangents = ctx.call, ctx.saved_tensors, tangents[1:]
+        call, primals = ctx.call, ctx.saved_tensors
+        # PyTorch gives `0.5 + x` a float64 tangent if x has no axes.
+        tangents = tuple(
+            t if t is None else t.to(x.dtype) for t, x in zip(tangents[1:], primals)
+        )
         if (pushed := call._jvp(primals, tangents)) is None:
             pushed = _transposed_backward(call, primals, tangents)
         outputs = primals[len(tangents) :]

@@ -4,12 +4,16 @@ AOTAutograd then traces that function as it would run in eager mode, derivative 
 and all, down to the operator of operators.py.
 """
 
+import operator
 from typing import Any
 
 import numpy as np
 import torch
 from torch import Tensor
+from torch._dynamo.variables import builtin
 from torch.utils import _pytree
+
+from edgefold import Message
 
 from ..interface import Graph, kinds_by_name, tracing
 from . import operators
@@ -121,4 +125,23 @@ class _UserFunction(torch.autograd.Function):
         return None, *ctx.function.backward(tuple(inputs), output, gradient)
 
 
+def _teach_operator(name: str) -> None:
+    """Dynamo lacks rules for `@` and `~` on objects. This adds them, for Messages only."""
+
+    def rule(self: Any, tx: Any, first: Any, *others: Any) -> Any:
+        if isinstance(getattr(first, "value", None), Message):
+            return first.call_method(tx, f"__{name}__", list(others), {})
+        return None
+
+    if not hasattr(builtin.BuiltinVariable, f"call_{name}"):
+        setattr(builtin.BuiltinVariable, f"call_{name}", rule)
+        getattr(builtin.BuiltinVariable, "call_function_handler_cache", {}).clear()
+
+
+_teach_operator("matmul")
+_teach_operator("invert")
+# Dynamo turns `m @ t` into a method of the tensor, but would not use the reflected one.
+getattr(builtin, "BUILTIN_TO_TENSOR_RFN_MAP", {}).setdefault(
+    operator.matmul, Tensor.__rmatmul__
+)
 tracer = _DynamoTracer()

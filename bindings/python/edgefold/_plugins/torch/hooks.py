@@ -3,8 +3,39 @@
 from typing import Any
 
 import torch
+from torch import Tensor
+
+from edgefold import Message
 
 from ..interface import image_converters, tracing
+
+# For each of a tensor's operators, the Message's that takes the same two operands.
+_MIRRORS = {
+    Tensor.add: "__radd__",
+    Tensor.sub: "__rsub__",
+    Tensor.mul: "__rmul__",
+    Tensor.div: "__rtruediv__",
+    Tensor.__rsub__: "__sub__",
+    Tensor.__rdiv__: "__truediv__",
+    Tensor.__rmatmul__: "__matmul__",
+    Tensor.lt: "__gt__",
+    Tensor.le: "__ge__",
+    Tensor.gt: "__lt__",
+    Tensor.ge: "__le__",
+    Tensor.eq: "__eq__",
+    Tensor.__eq__: "__eq__",
+    Tensor.ne: "__ne__",
+}
+
+
+def _meet_tensor(
+    cls: Any, function: Any, types: Any, args: Any = (), kwargs: Any = None
+) -> Any:
+    """Dynamo gives an operator to its tensor operand, whichever side that is on."""
+    mirror = _MIRRORS.get(function)
+    if mirror is None or kwargs or len(args) != 2 or not isinstance(args[1], Message):
+        return NotImplemented
+    return getattr(args[1], mirror)(args[0])
 
 
 def _find_tracer() -> tracing.Tracer | None:
@@ -29,5 +60,6 @@ def _as_tensor(image: Any) -> Any:
         return _as_tensor(image)
 
 
+Message.__torch_function__ = classmethod(_meet_tensor)  # type: ignore[attr-defined]
 tracing.tracer_finders.append(_find_tracer)
 image_converters["torch"] = _as_tensor

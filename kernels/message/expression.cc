@@ -1,0 +1,188 @@
+#include "kernels/message/expression.h"
+
+#include <algorithm>
+#include <span>
+#include <string_view>
+#include <utility>
+
+#include "kernels/errors.h"
+
+namespace edgefold::internal {
+namespace {
+
+constexpr int kTextVersion = 1;
+
+std::string TextOf(Domain domain) {
+  return AxisName(domain.axis, domain.table);
+}
+
+std::string OperationOf(const Node& node) {
+  const std::string_view reducer = NameOf(node.reducer);
+  const std::string shape = ShapeString(node.shape);
+  const std::string_view absorbing = node.absorbing ? "absorbing_" : "";
+  switch (node.kind) {
+    case Kind::kInput:
+      return Concat("input ", node.axis);
+    case Kind::kConstant:
+      return "constant " + RealString(node.number);
+    case Kind::kElementwise:
+      return std::string(NameOf(node.function));
+    case Kind::kReshape:
+      return "reshape " + shape;
+    case Kind::kBroadcast:
+      return "broadcast " + shape;
+    case Kind::kReduceFeatures:
+      return Concat("reduce_features ", reducer, " ", shape);
+    case Kind::kSlice:
+    case Kind::kPad:
+      return Concat(node.kind == Kind::kSlice ? "slice " : "pad ", node.axis,
+                    " ", node.start, " ", node.step, " ", shape);
+    case Kind::kConcat:
+      return Concat("concat ", node.axis);
+    case Kind::kTranspose:
+      return "transpose";
+    case Kind::kMatmul:
+      return Concat(absorbing, "matmul");
+    case Kind::kOuter:
+      return Concat(absorbing, "outer");
+    case Kind::kSurrogate:
+      return "surrogate";
+    case Kind::kGather:
+      return "gather";
+    case Kind::kReduce:
+      return Concat("reduce ", reducer, " ", TextOf(node.from), " ",
+                    TextOf(node.domain));
+    case Kind::kWinners:
+      return "winners";
+    case Kind::kWon:
+      return "won";
+    case Kind::kOtherProducts:
+      return "other_products";
+    case Kind::kDropout:
+      return Concat("dropout ", RealString(node.number), " ", shape);
+  }
+  return {};
+}
+
+}  // namespace
+
+DType Expression::wide_type() const {
+  const auto is_double = [](const ArraySpec& spec) {
+    return spec.dtype == kFloat64;
+  };
+  return std::ranges::any_of(inputs, is_double) ||
+                 std::ranges::any_of(outputs, is_double)
+             ? kFloat64
+             : kFloat32;
+}
+
+const char* NameOf(Reducer reducer) {
+  constexpr const char* kNames[] = {"sum", "mean", "max",
+                                    "min", "prod", "none"};
+  return kNames[static_cast<int>(reducer)];
+}
+
+std::string ToText(const Node& node) {
+  std::string text = OperationOf(node);
+  for (const int operand : node.operands) text += Concat(" %", operand);
+  return text;
+}
+
+std::string ToText(const Expression& expression) {
+  std::string text = Concat("fold/", kTextVersion,
+                            expression.is_literal ? " literal {" : " {");
+  for (const Node& node : expression.nodes) text += ToText(node) + "; ";
+  text += "return";
+  for (const int node : expression.output_nodes) text += Concat(" %", node);
+  return text + "}";
+}
+
+std::vector<bool> LiveNodes(const std::vector<Node>& nodes,
+                            const std::vector<int>& roots, bool by_value) {
+  std::vector<bool> live(nodes.size());
+  for (const int root : roots) live[root] = true;
+  for (size_t n = nodes.size(); n-- > 0;) {
+    if (!live[n]) continue;
+    for (const int operand : nodes[n].operands) {
+      live[operand] = true;
+      if (by_value && nodes[n].kind == Kind::kSurrogate) break;
+    }
+  }
+  return live;
+}
+
+void DropUnusedNodes(Expression& expression) {
+  std::vector<Node> all = std::exchange(expression.nodes, {});
+  const std::vector<bool> live =
+      LiveNodes(all, expression.output_nodes, /*by_value=*/false);
+  std::vector<int> ids(all.size());
+  for (size_t n = 0; n < all.size(); ++n) {
+    if (!live[n]) continue;
+    ids[n] = static_cast<int>(expression.nodes.size());
+    for (int& operand : all[n].operands) operand = ids[operand];
+    expression.nodes.push_back(std::move(all[n]));
+  }
+  for (int& node : expression.output_nodes) node = ids[node];
+}
+
+std::vector<int> DropUnusedInputs(Expression& expression, size_t count) {
+  std::vector<bool> used(expression.inputs.size());
+  for (const Node& node : expression.nodes) {
+    if (node.kind == Kind::kInput) used[node.axis] = true;
+    // The first input in a table's domain says how many rows the table has.
+    if (node.domain.table >= 0)
+      used[FirstInTable(expression.inputs, node.domain.table)] = true;
+  }
+  std::vector<int> kept;
+  std::vector<ArraySpec> inputs;
+  std::vector<int64_t> numbers(used.size());
+  for (size_t i = 0; i < used.size(); ++i) {
+    if (!used[i] && i < count) continue;
+    numbers[i] = std::ssize(kept);
+    kept.push_back(static_cast<int>(i));
+    inputs.push_back(std::move(expression.inputs[i]));
+  }
+  expression.inputs = std::move(inputs);
+  for (Node& node : expression.nodes) {
+    if (node.kind == Kind::kInput) node.axis = numbers[node.axis];
+  }
+  return kept;
+}
+
+int BaseOf(const std::vector<Node>& nodes, int node) {
+  while (nodes[node].kind == Kind::kReshape ||
+         nodes[node].kind == Kind::kSurrogate) {
+    node = nodes[node].operands[0];
+  }
+  return node;
+}
+
+bool IsDegrees(const std::vector<Node>& nodes, int node) {
+  const Node& sum = nodes[node];
+  if (sum.kind != Kind::kReduce || sum.reducer != Reducer::kSum ||
+      sum.domain == kShared || sum.operands.size() > 1) {
+    return false;
+  }
+  const Node& term = nodes[sum.operands[0]];
+  return term.kind == Kind::kConstant && term.number == 1;
+}
+
+bool IsWorthKeeping(const std::vector<Node>& nodes, int node) {
+  constexpr int64_t kLeastNarrowing = 4;
+  const Node& sum = nodes[node];
+  return sum.kind == Kind::kReduceFeatures && sum.domain == kEdges &&
+         sum.size() * kLeastNarrowing <= nodes[sum.operands[0]].size();
+}
+
+AxisSplit SplitAt(const Shape& shape, int64_t axis) {
+  const std::span sizes(shape);
+  return {NumElements(sizes.first(axis)), shape[axis],
+          NumElements(sizes.subspan(axis + 1))};
+}
+
+Shape WithRank(Shape shape, size_t ndim) {
+  if (shape.size() < ndim) shape.insert(shape.begin(), ndim - shape.size(), 1);
+  return shape;
+}
+
+}  // namespace edgefold::internal
