@@ -343,43 +343,6 @@ class ReverseMode : Primal {
   Symbols cotangents_;
 };
 
-void AddResidual(Expression& expression, int n) {
-  const Node& node = expression.nodes[n];
-  const bool wins = node.kind == Kind::kWinners;
-  expression.outputs.push_back(
-      {wins ? "winners" : "a residual", node.domain.axis, node.shape,
-       wins ? kInt32 : expression.wide_type(),
-       wins ? ArrayKind::kWinners : ArrayKind::kFeatures});
-  expression.output_nodes.push_back(n);
-}
-
-// Those nodes that the forward pass has at hand, or can store for little.
-std::vector<int> CandidateResiduals(const std::vector<Node>& nodes) {
-  std::vector<bool> is_gathered(nodes.size());
-  for (const Node& node : nodes) {
-    if (node.IsPlainGather())
-      is_gathered[BaseOf(nodes, node.operands[0])] = true;
-  }
-  std::vector<int> candidates;
-  int64_t scalars = 0;
-  for (int n = 0; n < std::ssize(nodes); ++n) {
-    const Node& node = nodes[n];
-    if (node.size() == 0 || node.kind == Kind::kInput ||
-        node.kind == Kind::kGather || IsDegrees(nodes, n))
-      continue;
-    if (node.domain == kSources || node.domain == kDestinations) {
-      if (is_gathered[n] || node.kind == Kind::kReduce ||
-          node.kind == Kind::kWinners || node.kind == Kind::kMatmul)
-        candidates.push_back(n);
-    } else if (IsWorthKeeping(nodes, n) &&
-               scalars + node.size() <= kMostKeptScalars) {
-      scalars += node.size();
-      candidates.push_back(n);
-    }
-  }
-  return candidates;
-}
-
 }  // namespace
 
 Derivative JvpOf(const Expression& expression, size_t num_results,
@@ -390,42 +353,6 @@ Derivative JvpOf(const Expression& expression, size_t num_results,
 Derivative VjpOf(const Expression& expression, const std::vector<bool>& given,
                  const std::vector<bool>& wanted) {
   return ReverseMode(expression, given.size()).Run(given, wanted);
-}
-
-// It offers the gradients every candidate, and keeps those that they read.
-Expression WithResidualOutputs(const Expression& expression) {
-  Expression result = expression;
-  for (int n = 0; n < std::ssize(expression.nodes); ++n) {
-    const Node& node = expression.nodes[n];
-    if (node.kind == Kind::kReduce &&
-        (node.reducer == Reducer::kMax || node.reducer == Reducer::kMin))
-      result.nodes.push_back({.kind = Kind::kWinners,
-                              .domain = node.domain,
-                              .shape = node.shape,
-                              .operands = {n}});
-  }
-  Expression offer = result;
-  for (const int n : CandidateResiduals(result.nodes)) AddResidual(offer, n);
-  std::vector<bool> wanted;
-  wanted.reserve(expression.inputs.size());
-  for (const ArraySpec& spec : expression.inputs)
-    wanted.push_back(spec.kind == ArrayKind::kFeatures);
-  const Expression gradients =
-      VjpOf(offer, std::vector(expression.outputs.size(), true), wanted)
-          .expression;
-  const std::vector<bool> is_read =
-      LiveNodes(gradients.nodes, gradients.output_nodes, /*by_value=*/true);
-  for (size_t n = 0; n < is_read.size(); ++n) {
-    const Node& node = gradients.nodes[n];
-    const int64_t output = node.axis - std::ssize(expression.inputs);
-    if (is_read[n] && node.kind == Kind::kInput &&
-        output >= std::ssize(expression.outputs) &&
-        output < std::ssize(offer.outputs)) {
-      AddResidual(result, offer.output_nodes[output]);
-    }
-  }
-  DropUnusedNodes(result);
-  return result;
 }
 
 }  // namespace edgefold::internal

@@ -33,10 +33,6 @@ Derivative JvpOf(const Expression& expression, size_t num_results,
 Derivative VjpOf(const Expression& expression, const std::vector<bool>& given,
                  const std::vector<bool>& wanted);
 
-// Adds, as residuals, what the gradients would otherwise need more passes for:
-// reductions, winners, values on the nodes, and a few scalars for each edge.
-Expression WithResidualOutputs(const Expression& expression);
-
 }  // namespace edgefold::internal
 
 #endif  // EDGEFOLD_AUTOGRAD_RULES_DIFFERENTIATE_H_

@@ -7,6 +7,7 @@
 #include "autograd/rules/attention.h"
 #include "autograd/rules/batch.h"
 #include "autograd/rules/differentiate.h"
+#include "autograd/rules/residuals.h"
 #include "kernels/attention/attention_expression.h"
 #include "kernels/launch/run_plan.h"
 

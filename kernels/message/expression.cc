@@ -167,11 +167,31 @@ bool IsDegrees(const std::vector<Node>& nodes, int node) {
   return term.kind == Kind::kConstant && term.number == 1;
 }
 
-bool IsWorthKeeping(const std::vector<Node>& nodes, int node) {
+std::array<std::vector<bool>, 2> WaysToKeep(const std::vector<Node>& nodes) {
   constexpr int64_t kLeastNarrowing = 4;
-  const Node& sum = nodes[node];
-  return sum.kind == Kind::kReduceFeatures && sum.domain == kEdges &&
-         sum.size() * kLeastNarrowing <= nodes[sum.operands[0]].size();
+  std::vector<bool> is_sum(nodes.size());
+  std::vector<bool> follows(nodes.size());
+  for (size_t n = 0; n < nodes.size(); ++n) {
+    const Node& node = nodes[n];
+    if (node.domain != kEdges || node.size() == 0) continue;
+    is_sum[n] = node.kind == Kind::kReduceFeatures &&
+                node.size() * kLeastNarrowing <= nodes[node.operands[0]].size();
+    const auto leads_here = [&](int operand) {
+      return follows[BaseOf(nodes, operand)] &&
+             nodes[operand].size() == node.size();
+    };
+    follows[n] = is_sum[n] || (node.kind == Kind::kElementwise &&
+                               std::ranges::any_of(node.operands, leads_here));
+  }
+  return {follows, is_sum};
+}
+
+int64_t ScalarsOnEdges(const std::vector<Node>& nodes,
+                       const std::vector<int>& kept) {
+  int64_t scalars = 0;
+  for (const int n : kept)
+    scalars += nodes[n].domain == kEdges ? nodes[n].size() : 0;
+  return scalars;
 }
 
 AxisSplit SplitAt(const Shape& shape, int64_t axis) {

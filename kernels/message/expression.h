@@ -15,6 +15,7 @@
 #ifndef EDGEFOLD_KERNELS_MESSAGE_EXPRESSION_H_
 #define EDGEFOLD_KERNELS_MESSAGE_EXPRESSION_H_
 
+#include <array>
 #include <cstdint>
 #include <string>
 #include <vector>
@@ -142,10 +143,15 @@ int BaseOf(const std::vector<Node>& nodes, int node);
 bool IsDegrees(const std::vector<Node>& nodes, int node);
 
 // A sum of features that is far narrower than what it sums, such as a head's
-// score, costs less to keep for each edge than to compute again. This many such
-// scalars may be kept.
+// score, costs less to keep for each edge than to compute again. So does what
+// follows from it elementwise, which saves more work but may be more arrays.
+// This gives both choices, the second first, as a flag for each node.
+std::array<std::vector<bool>, 2> WaysToKeep(const std::vector<Node>& nodes);
 inline constexpr int64_t kMostKeptScalars = 32;
-bool IsWorthKeeping(const std::vector<Node>& nodes, int node);
+
+// The number of scalars for each edge that the `kept` nodes have.
+int64_t ScalarsOnEdges(const std::vector<Node>& nodes,
+                       const std::vector<int>& kept);
 
 // The elements before, along and after one axis of a shape.
 struct AxisSplit {

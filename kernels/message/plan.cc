@@ -298,32 +298,44 @@ class Planner {
   void KeepForLater(Domain items, std::span<const Group> later,
                     const std::vector<int>& stored,
                     std::vector<Store>& stores) {
-    const std::vector<bool> here = NodesOfPass(nodes_, items, stores, stored);
-    std::vector<int> candidates;
-    std::vector<int> assumed = stored;
-    for (int n = 0; n < std::ssize(nodes_); ++n) {
-      const Node& node = nodes_[n];
-      const bool is_dense =
-          node.kind == Kind::kMatmul && items != kEdges && node.domain == items;
-      if (here[n] && homes_[n] < 0 && node.size() > 0 &&
-          (is_dense || IsWorthKeeping(nodes_, n))) {
-        candidates.push_back(n);
-        assumed[n] = 0;
-      }
-    }
-    for (const Store& store : stores) {
-      if (homes_[store.node] == store.array) assumed[store.node] = store.array;
-    }
     std::vector<Store> wanted;
     for (const Group& group : later) {
       if (group[0]->items != items || !group[0]->is_in_pass()) continue;
       for (const Job* job : group) wanted.push_back(job->store);
     }
-    const std::vector<bool> there = NodesOfPass(nodes_, items, wanted, assumed);
-    for (const int n : candidates) {
-      const int64_t scalars = items == kEdges ? nodes_[n].size() : 0;
-      if (!there[n] || kept_scalars_ + scalars > kMostKeptScalars) continue;
-      kept_scalars_ += scalars;
+    if (wanted.empty()) return;
+    const std::vector<bool> here = NodesOfPass(nodes_, items, stores, stored);
+    const auto read_later = [&](const std::vector<bool>& may_keep) {
+      std::vector<int> kept;
+      std::vector<int> assumed = stored;
+      for (const Store& store : stores) {
+        if (homes_[store.node] == store.array)
+          assumed[store.node] = store.array;
+      }
+      for (int n = 0; n < std::ssize(nodes_); ++n) {
+        const Node& node = nodes_[n];
+        const bool is_dense = node.kind == Kind::kMatmul && items != kEdges &&
+                              node.domain == items;
+        if (!here[n] || homes_[n] >= 0 || node.size() == 0 ||
+            !(is_dense || may_keep[n]))
+          continue;
+        kept.push_back(n);
+        assumed[n] = 0;
+      }
+      const std::vector<bool> there =
+          NodesOfPass(nodes_, items, wanted, assumed);
+      std::erase_if(kept, [&](int n) { return !there[n]; });
+      return kept;
+    };
+    const auto [with_followers, only_sums] = WaysToKeep(nodes_);
+    const auto scalars_of = [&](const std::vector<int>& kept) {
+      return ScalarsOnEdges(nodes_, kept);
+    };
+    for (const int n :
+         std::ranges::min({read_later(with_followers), read_later(only_sums)},
+                          {}, scalars_of)) {
+      if (kept_scalars_ + scalars_of({n}) > kMostKeptScalars) continue;
+      kept_scalars_ += scalars_of({n});
       homes_[n] = NewArray(items, nodes_[n].shape);
       stores.push_back({n, homes_[n]});
     }

@@ -112,12 +112,16 @@ Symbol Product(Symbol rows, Symbol matrix, const Shape& shape, bool absorbing) {
                  shape);
 }
 
-// Deviations from the row's maximum are exactly 0 in a constant row, and are
-// small in a row that is far from 0.
+// The corrected two-pass algorithm (Chan, Golub and LeVeque 1983). It holds for
+// any centre, which so needs no derivative. A rounded mean may lie outside a
+// constant row; moved inside, it makes that row's deviations exactly 0.
 Symbol Variance(Symbol x) {
-  const Symbol shifted = x - Gather(Surrogate(Reduce(Reducer::kMax, x)));
-  const Symbol deviation = shifted - Gather(Reduce(Reducer::kMean, shifted));
-  return Reduce(Reducer::kMean, deviation * deviation);
+  const Symbol centre =
+      Minimum(Maximum(Reduce(Reducer::kMean, x), Reduce(Reducer::kMin, x)),
+              Reduce(Reducer::kMax, x));
+  const Symbol deviation = x - Gather(Surrogate(centre));
+  const Symbol excess = Reduce(Reducer::kMean, deviation);
+  return Reduce(Reducer::kMean, deviation * deviation) - excess * excess;
 }
 
 Symbol Reduced(std::string_view reducer, Symbol x) {
@@ -125,7 +129,7 @@ Symbol Reduced(std::string_view reducer, Symbol x) {
   if (reducer == "var") return Variance(x);
   if (reducer == "std") {
     const Symbol variance = Variance(x);
-    return Where(Equal(variance, 0), 0, Sqrt(variance));
+    return Where(LessEqual(variance, 0), 0, Sqrt(variance));
   }
   for (const char* name : {"sum", "mean", "max", "min", "prod"}) {
     if (reducer == name) return Reduce(ParseReducer(reducer), x);

@@ -22,7 +22,7 @@ namespace {
 constexpr size_t kHugePage = size_t{2} << 20;
 constexpr size_t kSmallestMapped = size_t{1} << 20;
 constexpr size_t kSmallestReclaimable = size_t{32} << 20;
-constexpr size_t kMostSpareBlocks = 8;
+constexpr size_t kMostSpareBlocks = 32;
 
 constexpr size_t RoundUp(size_t value, size_t step) {
   return (value + step - 1) / step * step;

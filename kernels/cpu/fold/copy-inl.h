@@ -49,14 +49,24 @@ void CopyRuns(const Instruction& copy, const Block& block) {
   }
   const hn::CappedTag<T, kWidth> d;
   const int64_t last = size - kWidth;
-  const bool repeats = copy.in[0].steps[2] == 0;
-  ForEachRun<T, T>(copy, block, [=](const T* from, T* to) HWY_ATTR {
-    const auto load = [&](int64_t k) HWY_ATTR {
-      return repeats ? hn::Set(d, *from) : hn::LoadU(d, from + k);
-    };
-    for (int64_t k = 0; k < last; k += kWidth) hn::StoreU(load(k), d, to + k);
-    hn::StoreU(load(last), d, to + last);
-  });
+  if (copy.in[0].steps[2] == 0) {
+    ForEachRun<T, T>(copy, block, [=](const T* from, T* to) HWY_ATTR {
+      const auto value = hn::Set(d, *from);
+      for (int64_t k = 0; k < last; k += kWidth) hn::StoreU(value, d, to + k);
+      hn::StoreU(value, d, to + last);
+    });
+  } else if (last <= kWidth) {
+    ForEachRun<T, T>(copy, block, [=](const T* from, T* to) HWY_ATTR {
+      hn::StoreU(hn::LoadU(d, from), d, to);
+      hn::StoreU(hn::LoadU(d, from + last), d, to + last);
+    });
+  } else {
+    ForEachRun<T, T>(copy, block, [=](const T* from, T* to) HWY_ATTR {
+      for (int64_t k = 0; k < last; k += kWidth)
+        hn::StoreU(hn::LoadU(d, from + k), d, to + k);
+      hn::StoreU(hn::LoadU(d, from + last), d, to + last);
+    });
+  }
 }
 
 template <class From, class To>

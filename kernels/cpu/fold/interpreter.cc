@@ -22,6 +22,11 @@ int64_t WithRoomForAVector(int64_t elements) {
   return (elements + 2 * kWidestVector - 1) / kWidestVector * kWidestVector;
 }
 
+[[gnu::always_inline]] inline void Fetch(const std::byte* from, int64_t size) {
+  for (int64_t at = 0; at < size; at += kCacheLine)
+    __builtin_prefetch(from + at);
+}
+
 }  // namespace
 
 template <class T>
@@ -120,13 +125,18 @@ void Interpreter<T>::FindRuns() {
 
 template <class T>
 void Interpreter<T>::Prefetch(int64_t begin, int64_t end) {
+  if (begin == end) return;
   for (const Program::FarRows& far : program_.far_rows) {
     const int64_t* const ids = List(kFirstLookup + far.lookup);
-    for (int64_t item = begin; item < end; ++item) {
-      const std::byte* const row = far.data + ids[item] * far.stride;
-      for (int64_t at = 0; at < far.size; at += kCacheLine)
-        __builtin_prefetch(row + at);
+    const auto [data, stride, size, lookup, is_in_order] = far;
+    if (is_in_order) {
+      // Long stretches of rows with no items must not be fetched.
+      const int64_t rows = std::min(ids[end - 1] - ids[begin] + 1, end - begin);
+      Fetch(data + ids[begin] * stride, rows * stride);
+      continue;
     }
+    for (int64_t item = begin; item < end; ++item)
+      Fetch(data + ids[item] * stride, size);
   }
 }
 

@@ -25,6 +25,9 @@ struct Program {
     int64_t stride;  // In bytes, as is the size.
     int64_t size;
     int lookup;
+    // Whether items read one row after another, so that a block reads one
+    // range.
+    bool is_in_order;
   };
 
   const Pass& pass;

@@ -11,6 +11,7 @@
 
 #include <algorithm>
 #include <cstdint>
+#include <type_traits>
 
 #include "kernels/cpu/fold/block.h"
 #include "kernels/cpu/fold/math-inl.h"
@@ -44,6 +45,9 @@ struct Functions<double> : Math<double> {
 template <class T, class Function, int kScalars>
 void MapItems(const Instruction& map, const Block& block) {
   constexpr int kArity = Function::kArity;
+  // Most functions of one operand are long enough to hide the loop's own cost.
+  constexpr bool kUnrolls =
+      kArity > 1 && !std::is_same_v<Function, typename Functions<T>::Pow>;
   const Tag<T> d;
   int64_t items = block.count;
   const int64_t outer = map.extents[1];
@@ -76,14 +80,20 @@ void MapItems(const Instruction& map, const Block& block) {
       for (int i = 0; i < kArity; ++i) {
         if ((kScalars >> i & 1) != 0) x[i] = hn::Set(d, *from[i]);
       }
-      for (int64_t k = 0; k < inner; k += kLanes<T>) {
-        const int64_t at = std::min(k, last);
+      const auto map_vector = [&](int64_t k) HWY_ATTR
+          __attribute__((always_inline)) {
+            EDGEFOLD_UNROLL
+            for (int i = 0; i < kArity; ++i) {
+              if ((kScalars >> i & 1) == 0) x[i] = hn::LoadU(d, from[i] + k);
+            }
+            hn::StoreU(Function::Of(x[0], x[1], x[2]), d, out + k);
+          };
+      int64_t k = 0;
+      for (; kUnrolls && k + 4 * kLanes<T> <= inner; k += 4 * kLanes<T>) {
         EDGEFOLD_UNROLL
-        for (int i = 0; i < kArity; ++i) {
-          if ((kScalars >> i & 1) == 0) x[i] = hn::LoadU(d, from[i] + at);
-        }
-        hn::StoreU(Function::Of(x[0], x[1], x[2]), d, out + at);
+        for (int v = 0; v < 4; ++v) map_vector(k + v * kLanes<T>);
       }
+      for (; k < inner; k += kLanes<T>) map_vector(std::min(k, last));
       EDGEFOLD_UNROLL
       for (int i = 0; i < kArity; ++i) from[i] += steps[i];
     }

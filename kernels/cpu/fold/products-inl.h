@@ -12,6 +12,7 @@
 #include <hwy/highway.h>
 
 #include <cstdint>
+#include <utility>
 
 #include "kernels/cpu/fold/block.h"
 #include "kernels/cpu/fold/gemm-inl.h"
@@ -34,25 +35,31 @@ struct Products {
     const ItemRows<T> bs = block.Open<T>(product.in[1]);
     const ItemRows<T> outs = block.Open<T>(product.out);
     const int64_t size = ScratchOfProduct(product).sums;
+    const int64_t items = block.count;
+    for (int64_t item = 0; item < items; ++item) a[item] = as[item];
+    for (int64_t item = 0; item < items; ++item) b[item] = bs[item];
+    for (int64_t item = 0; item < items; ++item) out[item] = outs[item];
+    count = items;
+    if (size == 0 || product.in[1].home == Register::Home::kSlot) return;
     T* sum = reinterpret_cast<T*>(block.sums);
-    for (int64_t item = 0, end = 0; item < block.count; item = end, ++count) {
-      a[count] = as[item];
-      b[count] = bs[item];
-      out[count] = outs[item];
-      end = item + 1;
-      while (size > 0 && end < block.count && bs[end] == b[count] &&
-             outs[end] == out[count])
-        ++end;
-      if (end == item + 1) continue;
-      for (int64_t k = 0; k < size; k += kLanes<T>) {
-        Vector<T> total = hn::Zero(d);
-        for (int64_t i = item; i < end; ++i)
-          total = total + hn::LoadN(d, as[i] + k, size - k);
-        hn::StoreU(total, d, sum + k);
+    int64_t kept = 0;
+    for (int64_t item = 0, end = 0; item < items; item = end, ++kept) {
+      while (end < items && b[end] == b[item] && out[end] == out[item]) ++end;
+      T* first = a[item];
+      if (end > item + 1) {
+        for (int64_t k = 0; k < size; k += kLanes<T>) {
+          Vector<T> total = hn::Zero(d);
+          for (int64_t i = item; i < end; ++i)
+            total = total + hn::LoadN(d, a[i] + k, size - k);
+          hn::StoreU(total, d, sum + k);
+        }
+        first = std::exchange(sum, sum + size);
       }
-      a[count] = sum;
-      sum += size;
+      a[kept] = first;
+      b[kept] = b[item];
+      out[kept] = out[item];
     }
+    count = kept;
   }
 
   // Calls body(begin, end) for each run of products with the same key.

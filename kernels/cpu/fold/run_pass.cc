@@ -92,10 +92,11 @@ std::vector<Program::FarRows> FindFarRows(const Program& program) {
   std::map<std::pair<const std::byte*, int>, Program::FarRows> found;
   const auto note = [&](const Instruction& instruction, const Register& reg) {
     if (reg.home != Register::Home::kArray || reg.lookup < 0 ||
-        instruction.code == Code::kDropout ||
-        !(program.sort_keys > 0 || program.walk.IsScattered(reg.lookup))) {
+        instruction.code == Code::kDropout) {
       return;
     }
+    const bool is_in_order =
+        program.sort_keys == 0 && !program.walk.IsScattered(reg.lookup);
     const ArrayRows& array = program.arrays[reg.index];
     const int64_t element = array.dtype.size();
     const int64_t size = Span(instruction, reg) * element;
@@ -112,7 +113,7 @@ std::vector<Program::FarRows> FindFarRows(const Program& program) {
     Program::FarRows& far = found[{data, reg.lookup}];
     far = {data, array.stride * element,
            std::max(far.size, size + (is_aligned ? 0 : kCacheLine - element)),
-           reg.lookup};
+           reg.lookup, is_in_order && array.stride * element <= 2 * size};
   };
   for (const Instruction& instruction : program.pass.instructions) {
     for (const Register& in : instruction.in) note(instruction, in);
@@ -124,9 +125,9 @@ std::vector<Program::FarRows> FindFarRows(const Program& program) {
   return far_rows;
 }
 
-// As many items as fit in the L1 cache, with the next block's rows beside them.
+// About as many items as fit in the L1 cache, with the rows that they read.
 int64_t ItemsPerBlock(const Program& program) {
-  constexpr int64_t kBlockBytes = 16 << 10;
+  constexpr int64_t kBlockBytes = 48 << 10;
   constexpr int64_t kMostBytes = 1 << 20;
   // A product must have enough rows to repay reading its matrix.
   constexpr int64_t kLeastWithProducts = 48;
