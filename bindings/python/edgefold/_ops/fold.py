@@ -100,7 +100,8 @@ def _pairs(reducer: Any, message: Any) -> list[tuple[str, Message]]:
 def _script(reducer: Any, message: Any) -> tuple[Any, Any, Any, list[Any]]:
     """Returns the steps, the number of each, the results, and the arrays that are read."""
     steps: list[_Step] = []
-    numbers, results, arrays = [], [], []
+    arrays: list[Any] = []
+    numbers, results = [], []
     written = _Written()
     for name, root in _pairs(reducer, message):
         waiting = [root]  # Recursion would overflow on a long chain.
@@ -184,7 +185,8 @@ def _bind(
         [(names[role], x) for role, x in zip(roles, arrays) if role in _FEATURES]
     )
     positions: dict[tuple[str, int], int] = {}
-    inputs, descriptions, input_of_read = [], [], []
+    inputs: list[Any] = []
+    descriptions, input_of_read = [], []
     for role, x in zip(roles, arrays):
         input_of_read.append(positions.setdefault((role, id(x)), len(inputs)))
         if input_of_read[-1] < len(inputs):

@@ -97,10 +97,10 @@ class Message:
     def __matmul__(self, other: Any) -> "Message":
         return _operator("matmul", self, other)
 
-    def __eq__(self, other: Any) -> "Message":  # type: ignore[override]
+    def __eq__(self, other: object) -> "Message":  # type: ignore[override]
         return _operator("eq", self, other)
 
-    def __ne__(self, other: Any) -> "Message":  # type: ignore[override]
+    def __ne__(self, other: object) -> "Message":  # type: ignore[override]
         return _operator("ne", self, other)
 
     def __lt__(self, other: Any) -> "Message":
