@@ -59,7 +59,7 @@ def test_transforms_and_compilers(end):
         # It also cannot import its own Dynamo under vmap, so -p does that first.
         chosen = ["-k", "not torch_compile", "-p", "torch._dynamo"]
     else:
-        patterns = ["test_torch_*.py", "*_transforms.py"]
+        patterns = ["*_torch_*.py", "*_transforms.py"]
         chosen = {f for p in patterns for f in ROOT.glob(f"tests/python/{p}")}
     arguments = ["-q", "--numprocesses=auto", *chosen, "tests/jax"]
     print(venv.run("-m", "pytest", *arguments, cwd=ROOT))
