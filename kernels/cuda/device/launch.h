@@ -42,7 +42,7 @@ void Launch(const Queue& queue, void (*kernel)(Parameters...), dim3 grid,
 }
 
 template <class Body>
-__global__ void __launch_bounds__(kBlock)
+__global__ void __launch_bounds__(kBlock, kResidentBlocks)
     EachIndex(int64_t count, const __grid_constant__ Body body) {
   const int64_t step = int64_t{gridDim.x} * kBlock;
   for (int64_t i = int64_t{blockIdx.x} * kBlock + threadIdx.x; i < count;
