@@ -19,7 +19,8 @@ bool IsUsable(const TensorView& view, DType dtype) {
 void Copy(const Context& context, const TensorView& from,
           const TensorView& to) {
   copied_bytes += to.size() * to.dtype().size();
-  CopyFeatures(context, from, to);
+  // Only winners are integers, and they keep their type.
+  (from.dtype() == kInt32 ? CopyElements : CopyFeatures)(context, from, to);
 }
 
 }  // namespace

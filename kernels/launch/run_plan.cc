@@ -83,11 +83,13 @@ class Runner {
       result.reserve(arrays.size());
       for (size_t i = 0; i < arrays.size(); ++i) {
         const TensorView* view = arrays_[arrays[i]];
-        if (HasFeatures(*view, specs[i].features)) {
+        // The loops take any layout of features, but not of winners.
+        const bool is_winners = specs[i].kind == ArrayKind::kWinners;
+        if (!is_winners && HasFeatures(*view, specs[i].features)) {
           result.push_back(*view);
           continue;
         }
-        if (!view->IsContiguous(1)) {
+        if (!view->IsContiguous(is_winners ? 0 : 1)) {
           const Array& copy =
               copies
                   .emplace_back(Empty(view->shape(), view->dtype()),

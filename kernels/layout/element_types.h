@@ -24,12 +24,13 @@ HWY_INLINE To Convert(From value) {
   }
 }
 
-// Calls visit.operator()<T>(). `dtype` must be a feature type.
+// Calls visit.operator()<T>(). Throws unless `dtype` is a feature type.
 template <class Visitor>
 decltype(auto) VisitFeatureType(DType dtype, const Visitor& visit) {
   if (dtype == kFloat32) return visit.template operator()<float>();
   if (dtype == kFloat64) return visit.template operator()<double>();
   if (dtype == kFloat16) return visit.template operator()<hwy::float16_t>();
+  if (dtype != kBFloat16) CheckFeatureType(dtype, "an array");
   return visit.template operator()<hwy::bfloat16_t>();
 }
 

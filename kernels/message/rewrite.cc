@@ -1,6 +1,7 @@
 #include "kernels/message/rewrite.h"
 
 #include <algorithm>
+#include <map>
 #include <optional>
 #include <utility>
 #include <vector>
@@ -50,15 +51,32 @@ Symbols Parts(Symbol x, const Predicate& splits) {
   return parts;
 }
 
+// Whether `x` or a factor of it has a minus sign, as -v * 2 and v / -1 have.
+bool HasMinus(Symbol x) {
+  const auto on_nodes = [](Symbol part) {
+    part = Unreshaped(part);
+    return part->IsPlainGather() ? Unreshaped(part.operand(0)) : part;
+  };
+  Symbols parts = {on_nodes(x)};
+  for (size_t i = 0; i < parts.size() && i < 2 * kMostParts; ++i) {
+    const Symbol part = parts[i];
+    if (part->Is(Elementwise::kSub) || part->Is(Elementwise::kNeg) ||
+        (i > 0 && part->kind == Kind::kConstant && part->number < 0)) {
+      return true;
+    }
+    if (part->IsProduct() || part->Is(Elementwise::kDiv)) {
+      parts.push_back(on_nodes(part.operand(0)));
+      parts.push_back(on_nodes(part.operand(1)));
+    }
+  }
+  return false;
+}
+
 // The terms of a sum, or `x` alone if any term is subtracted.
 Symbols Terms(Symbol x) {
   const Symbols terms =
       Parts(x, [](Symbol part) { return part->Is(Elementwise::kAdd); });
-  const bool subtracts = std::ranges::any_of(terms, [](Symbol term) {
-    return Unreshaped(term)->Is(Elementwise::kSub) ||
-           Unreshaped(term)->Is(Elementwise::kNeg);
-  });
-  return subtracts ? Symbols{x} : terms;
+  return std::ranges::any_of(terms, HasMinus) ? Symbols{x} : terms;
 }
 
 struct Factors {
@@ -136,6 +154,8 @@ class Rewriter {
         (!x->operands.empty() && x.operand(0)->size() == 0)) {
       return x;
     }
+    if (x->kind == Kind::kMatmul && rewrites_.on_nodes)
+      x = Matmul(x.operand(0), OnTable(x.operand(1)), x->absorbing);
     if (x->Is(Elementwise::kAdd) && rewrites_.on_nodes)
       return Broadcast(Regrouped(x), x->shape);
     if (x->kind == Kind::kMatmul && rewrites_.split_products &&
@@ -174,6 +194,32 @@ class Rewriter {
       domain = operand->domain;
     }
     return Gather(builder_.Copy(*x.operator->(), operands));
+  }
+
+  // Likewise for the rows of one table. This is kept for matrices, since any
+  // other table may have far more rows than the edges read.
+  Symbol OnTable(Symbol x) {
+    if (x->domain != kEdges || x->operands.empty() ||
+        x->kind >= Kind::kGather || x->kind == Kind::kBroadcast) {
+      return x;
+    }
+    const auto [result, is_new] = on_tables_.try_emplace(x.id(), x);
+    if (!is_new) return result->second;
+    Symbols operands;
+    Symbol first;
+    for (size_t i = 0; i < x->operands.size(); ++i) {
+      Symbol& operand = operands.emplace_back(OnTable(x.operand(i)));
+      if (operand->domain == kShared) continue;
+      if (operand->kind != Kind::kGather || operand->IsPlainGather()) return x;
+      if (!first) first = operand;
+      if (operand.operand(1) != first.operand(1) ||
+          operand.operand(0)->domain != first.operand(0)->domain) {
+        return x;
+      }
+      operand = operand.operand(0);
+    }
+    return result->second = Gather(builder_.Copy(*x.operator->(), operands),
+                                   first.operand(1));
   }
 
   Symbol Reshaped(Symbol x, Shape shape) {
@@ -427,6 +473,7 @@ class Rewriter {
 
   Builder builder_;
   Rewrites rewrites_;
+  std::map<int, Symbol> on_tables_;  // What OnTable gave for each node.
 };
 
 }  // namespace

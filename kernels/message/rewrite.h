@@ -17,7 +17,8 @@
 namespace edgefold::internal {
 
 struct Rewrites {
-  // What depends on one end alone is computed for each node.
+  // What depends on one end alone is computed for each node, and a matrix that
+  // depends on one table alone for each of its rows.
   bool on_nodes = true;
   // A product is split over a concatenation or a sum of node data.
   bool split_products = true;

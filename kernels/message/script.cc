@@ -23,12 +23,18 @@ struct Value {
   Symbol symbol;
   StepType type;
   std::optional<DType> dtype = std::nullopt;  // A number has none.
-  // Whether it is edge_softmax's weights, or a product with them.
+  // Whether it comes from edge_softmax's weights, and may be 0 where they are.
   bool is_weighted = false;
 };
 
 bool IsRead(std::string_view op) {
   return op == "src" || op == "dst" || op == "edge";
+}
+
+bool Compares(std::string_view op) {
+  static const std::set<std::string_view> kComparing = {
+      "eq", "ne", "lt", "le", "at_least", "at_most", "maximum", "minimum"};
+  return kComparing.contains(op);
 }
 
 Axis AxisOfRead(std::string_view op) {
@@ -142,7 +148,8 @@ Symbol Reduced(std::string_view reducer, Symbol x) {
 
 class Lowering {
  public:
-  explicit Lowering(const Script& script) : specs_(DescribeInputs(script)) {
+  explicit Lowering(const Script& script)
+      : steps_(script.steps), specs_(DescribeInputs(script)) {
     for (const ArraySpec& spec : specs_)
       inputs_.push_back(builder_.Input(spec));
     for (const Step& step : script.steps) {
@@ -184,22 +191,47 @@ class Lowering {
       }
     }
     result.type = TypeOfStep(step.op, types, step.integers);
+    if (Compares(step.op) && result.dtype != kFloat64) RoundNumbers(operands);
     result.symbol = Meaning(step, operands, result);
     result.is_weighted = IsWeighted(step, result.is_weighted);
-    distinct_.insert(result.symbol.id());
+    Count(step, result.symbol);
+    return result;
+  }
+
+  // A float32 must equal the same numbers when another message of the fold
+  // makes it compute in float64.
+  void RoundNumbers(std::vector<Symbol>& operands) {
+    for (Symbol& operand : operands) {
+      if (operand->kind == Kind::kConstant)
+        operand = builder_.Constant(static_cast<float>(operand->number));
+    }
+  }
+
+  // An index or a clip is several steps, of which only the last counts.
+  void Count(const Step& step, Symbol result) {
+    const int first = step.operands.front();
+    const std::string& before = steps_[first].op;
+    if ((before == "slice" && (step.op == "slice" || step.op == "reshape")) ||
+        (before == "at_least" && step.op == "at_most")) {
+      distinct_.erase(values_[first].symbol.id());
+    }
+    distinct_.insert(result.id());
     if (distinct_.size() > kMostOperations) {
       Fail(
           "a fold may have at most 1,000 distinct operations, but this one "
           "has more; split it into several");
     }
-    return result;
   }
 
   bool IsWeighted(const Step& step, bool any_operand_is) const {
     static const std::set<std::string_view> kKeepZeros = {
-        "mul",     "matmul", "neg",  "dropout", "sum",
-        "reshape", "slice",  "mean", "concat",  "stop_gradient"};
-    if (step.op == "div") return values_[step.operands[0]].is_weighted;
+        "mul",     "matmul", "neg",  "dropout",  "sum",
+        "reshape", "slice",  "mean", "concat",   "stop_gradient",
+        "where",   "pow",    "sqrt", "at_least", "at_most"};
+    const bool first_is = values_[step.operands.front()].is_weighted;
+    if (step.op == "div") return first_is;
+    if (step.op == "add" || step.op == "sub")
+      return first_is && values_[step.operands.back()].is_weighted;
     return step.op == "edge_softmax" ||
            (any_operand_is && kKeepZeros.contains(step.op));
   }
@@ -268,6 +300,7 @@ class Lowering {
     return Slice(x, axis, integers[1], integers[2], integers[3]);
   }
 
+  const std::vector<Step>& steps_;
   Builder builder_;
   std::vector<ArraySpec> specs_;
   std::vector<Symbol> inputs_;

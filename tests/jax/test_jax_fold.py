@@ -195,3 +195,13 @@ def test_mistakes():
         step(jnp.ones(3), jnp.full(11, 77)).block_until_ready()
     with raises(TypeError, "JAX", "NumPy"):
         ef.fold("sum", GRAPH, ef.src(jnp.ones(11)) + ef.dst(np.ones(11)))
+
+
+@pytest.mark.parametrize("number", [0.5, 2])
+@pytest.mark.parametrize("dtype", ["bfloat16", "float32"])
+def test_a_number_that_jit_traces_does_not_widen_the_type(dtype, number):
+    graph = ef.Graph.from_edges([0, 1, 2], [2, 2, 0], 3)
+    scaled = jax.jit(lambda x, scale: ef.fold("sum", graph, ef.src(x) * scale))
+    out = scaled(jnp.array([1, 2, 4], dtype), number)
+    assert out.dtype == dtype
+    assert out.tolist() == [4 * number, 0, 3 * number]

@@ -227,6 +227,11 @@ def test_vjp_gives_a_gradient_for_each_positional_floating_array():
     assert_same_bits(pullback(np.ones((2, 2))), [np.array(x, float) for x in expected])
 
 
+def test_vjp_says_why_an_argument_has_no_methods():
+    with raises(AttributeError, "'T'", "only edgefold's ops"):
+        ef.vjp(lambda w: ef.fold("sum", GRAPH, ef.src(X) @ w.T), X)
+
+
 def test_the_pullback_of_a_tuple_takes_a_tuple_of_its_shapes():
     _, pullback = ef.vjp(lambda w: ef.fold(("sum", "none"), GRAPH, ef.edge(w)), W)
     assert_equal(pullback((X[0], W))[0], [6, 9, 12])

@@ -243,6 +243,23 @@ def test_the_limit_counts_every_message_of_a_tuple():
         ef.fold("sum", GRAPH, (chain(edge(), 600), chain(src(), 600)))
 
 
+@pytest.mark.parametrize(
+    "operation",
+    [lambda m: m[::-1, ::-1], lambda m: m[:, :], lambda m: m.clip(-1, 1)],
+    ids=["slices", "whole axes", "clip"],
+)
+def test_the_limit_counts_what_was_written(operation):
+    def repeated(times):
+        m = ef.edge(np.ones((17, 2, 2)))
+        for _ in range(times):
+            m = operation(m).sin()
+        return ef.fold("none", GRAPH, m)
+
+    assert repeated(500).shape == (17, 2, 2)
+    with pytest.raises(ValueError, match="1,?000"):
+        repeated(1001)
+
+
 def test_derivatives_do_not_count_towards_the_limit():
     def derivatives(function):
         x = torch.linspace(-1, 1, 17, dtype=torch.float64).requires_grad_()

@@ -98,6 +98,13 @@ def test_a_mask_as_a_factor_is_a_plain_zero():
     assert_equal([factor, choice], [[np.nan], [0]])
 
 
+def test_a_comparison_does_not_depend_on_the_other_messages():
+    graph, m = ef.Graph.from_edges([0], [0], 1), ef.edge(np.float32([0.1]))
+    masks = (m == 0.1, m > 0.1)
+    assert_equal(ef.fold("none", graph, masks), [[1], [0]])
+    assert_equal(ef.fold("none", graph, (*masks, ef.edge(np.ones(1))))[:2], [[1], [0]])
+
+
 PRODUCTS = {
     "weights first": lambda weights, v: weights * v,
     "weights last": lambda weights, v: v * weights,
@@ -106,6 +113,9 @@ PRODUCTS = {
     "reshaped": lambda weights, v: weights.reshape(2)[:, None] * v,
     "dropped": lambda weights, v: weights.dropout(0.3, seed=1) * v,
     "of a function": lambda weights, v: weights * v.tanh(),
+    "squared": lambda weights, v: weights**2 * v,
+    "added": lambda weights, v: (weights + weights) * v,
+    "clipped": lambda weights, v: weights.clip(0, 0.6) * v,
 }
 
 

@@ -49,6 +49,19 @@ def test_layers(name):
     check(LAYERS[name].on("padded"), compiled(step_of(LAYERS[name])))
 
 
+def augmented(m, other, matrix):
+    m += other
+    m *= other
+    m -= other
+    m /= 2
+    m **= 2
+    m @= matrix
+    mask = m > 0
+    mask &= m < 9
+    mask |= m > 20
+    return m * mask
+
+
 # The compiler has a rule of its own for each of Python's operators.
 OPERATORS = {
     "with a Message": lambda m, t: (m + m) * (m - m.sin()) / m.exp(),
@@ -56,6 +69,9 @@ OPERATORS = {
     "after a tensor": lambda m, t: t[0] / (t[2] - t[1] * (t[0] + m)).exp(),
     "with a number": lambda m, t: ((m + 1) * 2 - 0.5) / 3,
     "after a number": lambda m, t: 3 / (0.5 - 2 * (1 + m)).exp(),
+    "with a NumPy scalar": lambda m, t: m / np.sqrt(t.shape[0]),
+    "augmented by a Message": lambda m, t: augmented(m, m.cos(), m[:, None] * t),
+    "augmented by a tensor": lambda m, t: augmented(m, t[0], t),
     "negation": lambda m, t: -m,
     "abs": lambda m, t: abs(m),
     "power": lambda m, t: m**2,

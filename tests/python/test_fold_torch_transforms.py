@@ -3,7 +3,7 @@
 import pytest
 import torch
 from torch.autograd import forward_ad, gradcheck, gradgradcheck
-from torch.func import grad, hessian, jacfwd, jacrev, vmap
+from torch.func import grad, hessian, jacfwd, jacrev, jvp, vmap
 from torch.fx.experimental.proxy_tensor import make_fx
 from torch.testing import assert_close
 from torch.utils.checkpoint import checkpoint
@@ -227,3 +227,19 @@ def test_a_tracer_records_the_call_and_not_its_result(name, tracer):
     problem = LAYERS[name].on(EDGES)
     traced = tracer(Model(problem), tuple(-x.flip(0) for x in inputs_of(problem)))
     problem.check(problem.derivatives(traced, order=1))
+
+
+@pytest.mark.parametrize("weighted", [False, True])
+def test_vmap_of_derivatives_of_a_maximum_whose_winners_are_not_batched(weighted):
+    graph = ef.Graph.from_edges([0, 1, 2, 1], [2, 2, 0, 0], 3)
+    torch.manual_seed(0)
+    x, w, biases = torch.randn(3, 4), torch.randn(4, 4), torch.randn(2, 4)
+
+    def derivatives(bias):
+        def top(x):
+            message = ef.src(x) * ef.edge(w) if weighted else ef.src(x)
+            return ef.fold("max", graph, message + bias).sin()
+
+        return torch.stack([grad(lambda x: top(x).sum())(x), jvp(top, (x,), (x,))[1]])
+
+    assert_close(vmap(derivatives)(biases), torch.stack([*map(derivatives, biases)]))

@@ -10,7 +10,6 @@
 #include "kernels/cpu/reduce/operands.h"
 #include "kernels/cpu/reduce/pipeline.h"
 #include "kernels/cpu/schedule.h"
-#include "kernels/errors.h"
 
 namespace edgefold::internal::cpu {
 namespace {
@@ -102,12 +101,6 @@ void WriteRows(const Context& context, const Csr& csr, const Chain& chain,
   partials.Merge(context, csr, reducer, out);
 }
 
-int32_t* CheckedWinners(const Csr& csr, const TensorView& winners) {
-  CheckWinnersFit(csr);
-  if (!winners.IsContiguous()) Fail("winners must be contiguous");
-  return winners.data<int32_t>();
-}
-
 }  // namespace
 
 void Evaluate(const Context& context, const Topology& topology,
@@ -126,7 +119,8 @@ void Evaluate(const Context& context, const Topology& topology,
       WritableAs(out, out.dtype() == dtype ? dtype : Widen(dtype));
   Sink sink = SinkOf(written, dtype);
   if (chain.winners == Winners::kRecord) {
-    sink.winners = CheckedWinners(csr, outputs[1]);
+    CheckWinnersFit(csr);
+    sink.winners = outputs[1].data<int32_t>();
   }
   if (axis == Axis::kEdge) {
     sink.rows = topology.Ids(context, csr, Axis::kEdge);

@@ -20,7 +20,8 @@
 
 namespace edgefold::internal::cpu {
 
-// Writes every element of the outputs. The arguments have been checked.
+// Writes every element of the outputs. The arguments have been checked, and any
+// winners are contiguous.
 void Evaluate(const Context& context, const Topology& topology,
               const Chain& chain, std::span<const TensorView> inputs,
               std::span<const TensorView> outputs);

@@ -7,7 +7,6 @@
 #include "kernels/cpu/reduce/operands.h"
 #include "kernels/cpu/schedule.h"
 #include "kernels/cpu/simd/dispatch.h"
-#include "kernels/errors.h"
 #include "kernels/layout/broadcast.h"
 #include "kernels/layout/element_types.h"
 #include "kernels/layout/strided.h"
@@ -149,7 +148,6 @@ void FollowWinners(const Context& context, const Topology& topology,
                    const Chain& chain, std::span<const TensorView> inputs,
                    const TensorView& out) {
   const TensorView& winners = inputs.back();
-  if (!winners.IsContiguous(1)) Fail("winners must be contiguous");
   const Csr& csr = topology.GroupedBy(context, Axis::kDst);
   const Operands operands(context, topology, csr, chain, inputs);
   const OffsetTable table =

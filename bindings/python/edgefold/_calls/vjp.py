@@ -16,6 +16,10 @@ from .._base.registry import (
     register_backend,
 )
 
+_ONLY_OPS = (
+    "vjp differentiates only edgefold's ops; do other work on its arguments, on "
+    "its result, or in an edgefold.Function"
+)
 _numbers = itertools.count()
 
 
@@ -103,10 +107,7 @@ def _propagate(cotangents: list[tuple[_Origin, Any]]) -> dict[_Recorded, Any]:
 
 
 def _refuse(*args: object, **kwargs: object) -> NoReturn:
-    raise TypeError(
-        "vjp differentiates only edgefold's ops; do other work on its arguments, on "
-        "its result, or in an edgefold.Function"
-    )
+    raise TypeError(_ONLY_OPS)
 
 
 def _leave_to_a_message(self: object, other: object) -> Any:
@@ -126,6 +127,9 @@ class Watched:
     __array__ = __getitem__ = __neg__ = __matmul__ = __rmatmul__ = _refuse
     __radd__ = __rsub__ = __rmul__ = __rtruediv__ = _refuse
     __add__ = __sub__ = __mul__ = __truediv__ = _leave_to_a_message
+
+    def __getattr__(self, name: str) -> NoReturn:
+        raise AttributeError(f"an argument of vjp has no {name!r}: {_ONLY_OPS}")
 
 
 class _WatchedBackend(Backend):

@@ -8,7 +8,7 @@ from typing import Any
 from .. import _core
 from .._base import tracing
 from .._base.arguments import check_names
-from .._base.backend import Backend
+from .._base.backend import FEATURE_TYPES, Backend
 from .._base.registry import backend_of
 from .._calls.dispatch import common_backend, describe_features
 from .._calls.kernel_call import KernelCall
@@ -19,12 +19,13 @@ from .message import Message
 # An operation, the steps that are its operands, and its integers. If it reads arrays,
 # the integers are their numbers.
 _Step = tuple[str, tuple[int, ...], tuple[int, ...]]
-_READERS = ("src", "dst", "edge", "shared", "dropout")
+_READERS = ("src", "dst", "edge", "shared", "weak", "dropout")
 # What errors call an array, by its role. Those in _FEATURES have derivatives.
 _FEATURES = {axis: f"the array of ef.{axis}" for axis in ("src", "dst", "edge")}
 _FEATURES |= {
     "table": "the array that is read through a map",
     "shared": "a shared array",
+    "weak": "a number",
 }
 _NAMES = _FEATURES | {
     f"{axis} map": f"ef.{axis}'s map" for axis in ("src", "dst", "edge")
@@ -109,10 +110,12 @@ def _script(reducer: Any, message: Any) -> tuple[Any, Any, Any, list[Any]]:
             node = waiting[-1]
             operands = [written.find(operand) for operand in node._operands]
             if -1 in operands:
-                waiting.append(node._operands[operands.index(-1)])
+                waiting += [x for x, at in zip(node._operands, operands) if at < 0][
+                    ::-1
+                ]
                 continue
             waiting.pop()
-            if waiting or written.find(node) < 0:
+            if written.find(node) < 0:
                 read = tuple(range(len(arrays), len(arrays) + len(node._arrays)))
                 steps.append((node._op, tuple(operands), read or node._integers))
                 numbers.append(node._number)
@@ -184,6 +187,8 @@ def _bind(
     backend = _backend_of_all(
         [(names[role], x) for role, x in zip(roles, arrays) if role in _FEATURES]
     )
+    if "weak" in roles:
+        arrays = _cast_weak_arrays(backend, roles, arrays)
     positions: dict[tuple[str, int], int] = {}
     inputs: list[Any] = []
     descriptions, input_of_read = [], []
@@ -195,7 +200,7 @@ def _bind(
         if role.endswith("map"):
             x = map_array(x, name, like=arrays[len(input_of_read) - 2])
         own = backend if role in _FEATURES else backend_of(x, name)
-        if role in ("shared", "seed"):
+        if role in ("shared", "weak", "seed"):
             shape, dtype = own.describe(x, name)
         else:
             shape, dtype = describe_features(own, x, name)
@@ -227,6 +232,23 @@ def _roles(steps: Sequence[_Step]) -> list[str]:
     return roles
 
 
+def _cast_weak_arrays(
+    backend: Backend, roles: Sequence[str], arrays: Sequence[Any]
+) -> list[Any]:
+    """Gives them the promoted type of the other arrays."""
+    dtypes = {
+        backend.describe(x, _NAMES[role])[1]
+        for role, x in zip(roles, arrays)
+        if role in _FEATURES and role != "weak"
+    }
+    if len(dtypes) > 1 or not dtypes <= set(FEATURE_TYPES):
+        dtypes = {"float64" if "float64" in dtypes else "float32"}
+    return [
+        backend.cast(x, *dtypes) if role == "weak" else x
+        for role, x in zip(roles, arrays)
+    ]
+
+
 def _backend_of_all(named: list[tuple[str, Any]]) -> Backend:
     """Checks one array of each class."""
     by_name: dict[str, Any] = {}
@@ -246,7 +268,7 @@ def _function(
 ) -> tuple[_core.Function, list[int]]:
     script = [
         (
-            op,
+            "shared" if op == "weak" else op,
             operands,
             [input_of_read[i] for i in integers] if op in _READERS else integers,
             float.fromhex(number),

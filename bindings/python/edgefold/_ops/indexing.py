@@ -26,7 +26,9 @@ def resolve_index(
             ]
             taken = range(shape[axis])[slice(*bounds)]
             count = len(taken)
-            slices.append((axis, taken.start, taken.step if count > 1 else 1, count))
+            step = taken.step if count > 1 else 1
+            if (count, step) != (shape[axis], 1):
+                slices.append((axis, taken.start, step, count))
             sizes.append(count)
         else:
             position = _as_index(entry)
@@ -34,7 +36,8 @@ def resolve_index(
                 raise IndexError(
                     f"index {position} is out of range for axis {axis} of a Message of shape {shape}"
                 )
-            slices.append((axis, position % shape[axis], 1, 1))
+            if shape[axis] > 1:
+                slices.append((axis, position % shape[axis], 1, 1))
         axis += 1
     return slices, tuple(sizes)
 

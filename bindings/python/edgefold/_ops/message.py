@@ -10,6 +10,8 @@ import operator
 from collections.abc import Iterable, Sequence
 from typing import Any, NoReturn
 
+import numpy as np
+
 from .. import _core
 from .._base import tracing
 from .._base.arguments import as_integer, as_real
@@ -132,6 +134,10 @@ class Message:
 
     def __pow__(self, exponent: float) -> "Message":
         return _step("pow", (self, _number(as_real(exponent, "the exponent"))))
+
+    # A Message never changes, but torch.compile does not fall back as Python does.
+    __iadd__, __isub__, __imul__, __itruediv__ = __add__, __sub__, __mul__, __truediv__
+    __imatmul__, __ipow__, __iand__, __ior__ = __matmul__, __pow__, __and__, __or__
 
     def exp(self) -> "Message":
         return _step("exp", (self,))
@@ -310,11 +316,15 @@ def _as_operand(value: Any) -> Message | None:
         if (backend := find_backend(value)) is None:
             return None
         shape = backend.describe(value, "a shared array")[0]
+        is_weak = getattr(value, "weak_type", False)
     elif hasattr(value, "shape"):
         shape = value.shape
+        is_weak = isinstance(value, np.ndarray) and value.ndim == 0
     else:
         return None
-    result = Message(_op="shared")
+    # jax.jit makes an array of a number, and torch.compile of a NumPy scalar. Such an
+    # array is weak: it takes the type of the others.
+    result = Message(_op="weak" if is_weak else "shared")
     result._form, result._shape = _SHARED, _integers(shape, "shape")
     result._arrays = (value,)
     return result

@@ -138,10 +138,11 @@ def _teach_operator(name: str) -> None:
         getattr(builtin.BuiltinVariable, "call_function_handler_cache", {}).clear()
 
 
-_teach_operator("matmul")
-_teach_operator("invert")
+for _name in "matmul", "imatmul", "invert":
+    _teach_operator(_name)
 # Dynamo turns `m @ t` into a method of the tensor, but would not use the reflected one.
-getattr(builtin, "BUILTIN_TO_TENSOR_RFN_MAP", {}).setdefault(
-    operator.matmul, Tensor.__rmatmul__
-)
+for _product in operator.matmul, operator.imatmul:
+    getattr(builtin, "BUILTIN_TO_TENSOR_RFN_MAP", {}).setdefault(
+        _product, Tensor.__rmatmul__
+    )
 tracer = _DynamoTracer()
