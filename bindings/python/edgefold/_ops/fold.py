@@ -1,8 +1,9 @@
 """fold: from Messages to a Function and its inputs."""
 
+import array
 import contextlib
 import functools
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 from .. import _core
@@ -31,6 +32,7 @@ _NAMES = _FEATURES | {
     f"{axis} map": f"ef.{axis}'s map" for axis in ("src", "dst", "edge")
 }
 _NAMES["seed"] = "seed"
+_NODE_MAPS = {"src map", "dst map"}
 _skipped_rewrites: tuple[str, ...] = ()
 
 
@@ -75,6 +77,8 @@ def without_rewrites(*names: str) -> Iterator[None]:
 
 
 def _pairs(reducer: Any, message: Any) -> list[tuple[str, Message]]:
+    if isinstance(reducer, str) and isinstance(message, Message):
+        return [(reducer, message)]
     many_reducers = isinstance(reducer, (tuple, list))
     many_messages = isinstance(message, (tuple, list))
     reducers = (
@@ -103,50 +107,43 @@ def _script(reducer: Any, message: Any) -> tuple[Any, Any, Any, list[Any]]:
     steps: list[_Step] = []
     arrays: list[Any] = []
     numbers, results = [], []
-    written = _Written()
+    written: Any = {} if tracing.active_tracer() is None else _TracedNumbers()
+    find = written.get
     for name, root in _pairs(reducer, message):
         waiting = [root]  # Recursion would overflow on a long chain.
         while waiting:
-            node = waiting[-1]
-            operands = [written.find(operand) for operand in node._operands]
-            if -1 in operands:
-                waiting += [x for x, at in zip(node._operands, operands) if at < 0][
-                    ::-1
-                ]
+            node = waiting.pop()
+            if find(node) is not None:
                 continue
-            waiting.pop()
-            if written.find(node) < 0:
-                read = tuple(range(len(arrays), len(arrays) + len(node._arrays)))
-                steps.append((node._op, tuple(operands), read or node._integers))
-                numbers.append(node._number)
+            operands = tuple([find(operand) for operand in node._operands])
+            if None in operands:
+                waiting += [node, *node._operands[::-1]]
+                continue
+            integers = node._integers
+            if len(node._arrays) > 0:
+                integers = tuple(range(len(arrays), len(arrays) + len(node._arrays)))
                 arrays.extend(node._arrays)
-                written.add(node)
-        results.append((name, written.find(root)))
+            written.setdefault(node, len(steps))
+            steps.append((node._op, operands, integers))
+            numbers.append(node._number)
+        results.append((name, find(root)))
     return tuple(steps), numbers, tuple(results), arrays
 
 
-class _Written:
-    """Numbers Messages by identity, without the `id` that a tracer may not know."""
+class _TracedNumbers:
+    """Stands in for a dict from Messages to 0, 1, 2..., which a tracer cannot hash."""
 
     def __init__(self) -> None:
-        self._is_traced = tracing.active_tracer() is not None
         self._in_order: list[Message] = []
-        self._by_id: dict[int, int] = {}
 
-    def add(self, node: Message) -> None:
-        if self._is_traced:
-            self._in_order.append(node)
-        else:
-            self._by_id[id(node)] = len(self._by_id)
+    def setdefault(self, node: Message, number: int) -> None:
+        self._in_order.append(node)
 
-    def find(self, node: Message) -> int:
-        """Its number, or -1."""
-        if not self._is_traced:
-            return self._by_id.get(id(node), -1)
+    def get(self, node: Message) -> int | None:
         for number in range(len(self._in_order) - 1, -1, -1):
             if self._in_order[number] is node:
                 return number
-        return -1
+        return None
 
 
 def fold_with_names(
@@ -168,7 +165,7 @@ def _fold(
 ) -> Any:
     check_graph(graph)
     backend, function, inputs = _bind(steps, numbers, results, arrays, names)
-    if any(op in ("src", "dst") and len(read) > 1 for op, _, read in steps):
+    if not _NODE_MAPS.isdisjoint(_roles(tuple(steps))):
         graph._check_takes_maps()
     function, inputs = graph._localise(backend, function, inputs)
     outputs = backend.apply(KernelCall(backend, function, graph), inputs)
@@ -183,10 +180,11 @@ def _bind(
     names: Mapping[str, str] = _NAMES,
 ) -> tuple[Backend, _core.Function, Sequence[Any]]:
     """Two reads of one array in one way become one input, with one gradient."""
-    roles = _roles(steps)
-    backend = _backend_of_all(
-        [(names[role], x) for role, x in zip(roles, arrays) if role in _FEATURES]
-    )
+    roles = _roles(tuple(steps))
+    one_of_each_class = {
+        type(x): (names[role], x) for role, x in zip(roles, arrays) if role in _FEATURES
+    }
+    backend = _backend_of_all(one_of_each_class.values())
     if "weak" in roles:
         arrays = _cast_weak_arrays(backend, roles, arrays)
     positions: dict[tuple[str, int], int] = {}
@@ -206,11 +204,10 @@ def _bind(
             shape, dtype = describe_features(own, x, name)
         inputs.append(x)
         descriptions.append((name, tuple(map(int, shape)), dtype))
-    # As text, since 0.0 and -0.0 would be one key, and NaN none.
-    spelled = tuple([float(number).hex() for number in numbers])
     function, arguments = _function(
         tuple(steps),
-        spelled,
+        # As bytes, since 0.0 and -0.0 would be one key, and NaN none.
+        array.array("d", numbers).tobytes(),
         tuple(results),
         tuple(descriptions),
         tuple(input_of_read),
@@ -219,7 +216,8 @@ def _bind(
     return backend, function, [inputs[i] for i in arguments]
 
 
-def _roles(steps: Sequence[_Step]) -> list[str]:
+@functools.lru_cache(1024)
+def _roles(steps: tuple[_Step, ...]) -> Sequence[str]:
     """How each array is read."""
     roles = []
     for op, _, read in steps:
@@ -249,10 +247,9 @@ def _cast_weak_arrays(
     ]
 
 
-def _backend_of_all(named: list[tuple[str, Any]]) -> Backend:
-    """Checks one array of each class."""
+def _backend_of_all(named: Iterable[tuple[str, Any]]) -> Backend:
     by_name: dict[str, Any] = {}
-    for name, x in {type(x): (name, x) for name, x in named}.values():
+    for name, x in named:
         by_name[f"a {type(x).__name__} operand" if name in by_name else name] = x
     return common_backend(by_name)
 
@@ -271,8 +268,8 @@ def _function(
             "shared" if op == "weak" else op,
             operands,
             [input_of_read[i] for i in integers] if op in _READERS else integers,
-            float.fromhex(number),
+            number,
         )
-        for (op, operands, integers), number in zip(steps, numbers)
+        for (op, operands, integers), number in zip(steps, array.array("d", numbers))
     ]
     return _core.fold(descriptions, script, results, skipped)
