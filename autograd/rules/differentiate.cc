@@ -38,6 +38,7 @@ std::array<Symbol, 3> PartialsOf(Elementwise function, Symbols operands,
 #define EDGEFOLD_CASE(name, arity, value, ...) \
   case Elementwise::k##name:                   \
     return {__VA_ARGS__};
+    // NOLINTNEXTLINE(bugprone-branch-clone): every comparison gives zeros.
     EDGEFOLD_ELEMENTWISE(EDGEFOLD_CASE)
 #undef EDGEFOLD_CASE
   }

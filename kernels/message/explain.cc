@@ -36,7 +36,7 @@ std::string NamesOf(const Plan& plan, const std::vector<int>& arrays) {
 
 std::string WorkOf(const Instruction& instruction) {
   const std::string reducer = NameOf(instruction.reducer);
-  const std::string product =
+  std::string product =
       Concat("product with a matrix of ", instruction.extents[2], " x ",
              instruction.columns);
   switch (instruction.code) {

@@ -206,20 +206,21 @@ class Rewriter {
     const auto [result, is_new] = on_tables_.try_emplace(x.id(), x);
     if (!is_new) return result->second;
     Symbols operands;
-    Symbol first;
+    Symbol map;
+    Domain table = kShared;
     for (size_t i = 0; i < x->operands.size(); ++i) {
       Symbol& operand = operands.emplace_back(OnTable(x.operand(i)));
       if (operand->domain == kShared) continue;
       if (operand->kind != Kind::kGather || operand->IsPlainGather()) return x;
-      if (!first) first = operand;
-      if (operand.operand(1) != first.operand(1) ||
-          operand.operand(0)->domain != first.operand(0)->domain) {
+      if (map &&
+          (operand.operand(1) != map || operand.operand(0)->domain != table))
         return x;
-      }
+      map = operand.operand(1);
       operand = operand.operand(0);
+      table = operand->domain;
     }
-    return result->second = Gather(builder_.Copy(*x.operator->(), operands),
-                                   first.operand(1));
+    return result->second =
+               Gather(builder_.Copy(*x.operator->(), operands), map);
   }
 
   Symbol Reshaped(Symbol x, Shape shape) {

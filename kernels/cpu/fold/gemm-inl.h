@@ -124,7 +124,7 @@ HWY_NOINLINE void GemmTile(const Operands operands, const GemmShape& shape,
     }
     EDGEFOLD_UNROLL
     for (int v = 1; v < kVectors; ++v) checks[0] = checks[0] + checks[v];
-    has_nan = !hn::AllTrue(d, checks[0] == checks[0]);
+    has_nan = !hn::AllFalse(d, hn::IsNaN(checks[0]));
   }
   if (HWY_UNLIKELY(has_nan)) {
     // A copy, so that `sums` is never indexed by a variable and stays in

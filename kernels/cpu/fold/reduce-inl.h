@@ -66,7 +66,7 @@ class RunReducer {
   // A tie keeps the earlier item, and the first NaN beats everything.
   static HWY_INLINE auto Displaces(V x, V best) {
     return hn::AndNot(kReducer == Reducer::kMax ? best >= x : best <= x,
-                      best == best);
+                      hn::Eq(best, best));
   }
 
   // Size 0 is one vector, of which only `lanes` are used.

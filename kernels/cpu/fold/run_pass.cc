@@ -108,7 +108,7 @@ std::vector<Program::FarRows> FindFarRows(const Program& program) {
     // A row that does not start a cache line may end in one more.
     const bool is_aligned =
         (reinterpret_cast<uintptr_t>(data) | array.stride * element) %
-            std::min<int64_t>(std::bit_ceil<uint64_t>(size), kCacheLine) ==
+            std::min<uint64_t>(std::bit_ceil<uint64_t>(size), kCacheLine) ==
         0;
     Program::FarRows& far = found[{data, reg.lookup}];
     far = {data, array.stride * element,

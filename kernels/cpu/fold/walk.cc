@@ -79,10 +79,12 @@ void Walk::PrepareRanks(const Context& context, const Topology& topology,
 }
 
 std::vector<WalkTask> Walk::Divide(int64_t grain, int64_t longest_row) const {
+  if (num_items_ == 0 && num_rows_ == 0) return {{0, 0}};
   std::vector<WalkTask> tasks;
   if (offsets_ == nullptr) {
     for (int64_t begin = 0; begin < num_items_; begin += grain)
       tasks.push_back({begin, std::min(begin + grain, num_items_)});
+    return tasks;
   }
   int64_t segments = 0;
   for (int64_t row = 0; row < num_rows_; row = tasks.back().end_row) {
@@ -104,7 +106,6 @@ std::vector<WalkTask> Walk::Divide(int64_t grain, int64_t longest_row) const {
     if (Degree(end - 1) > longest_row) --end;
     tasks.push_back({offsets_[row], offsets_[end], row, end});
   }
-  if (tasks.empty()) tasks.push_back({0, 0});
   return tasks;
 }
 

@@ -246,8 +246,8 @@ void Finish(const Queue& queue, const Operation& sink, const Batch& batch) {
   const int32_t* offsets = batch.offsets;
   T* const out = static_cast<T*>(sink.out.data);
   ForEach(queue, batch.rows * size, [=] __device__(int64_t i) {
-    const auto degree =
-        static_cast<T>(offsets[i / size + 1] - offsets[i / size]);
+    const int64_t row = i / size;
+    const auto degree = static_cast<T>(offsets[row + 1] - offsets[row]);
     if (counts) {
       out[i] = degree;
     } else if (reducer == Reducer::kMean) {
