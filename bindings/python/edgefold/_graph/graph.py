@@ -156,7 +156,7 @@ class Graph:
 
         `edge_index` may also be PyG's `EdgeIndex`, or a list of the two rows.
         """
-        if not isinstance(edge_index, list | tuple):
+        if not isinstance(edge_index, (list, tuple)):
             return _build("edge_index", num_nodes, mask, edge_index=edge_index)
         if len(edge_index) != 2:
             raise ValueError(

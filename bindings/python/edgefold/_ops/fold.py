@@ -3,6 +3,7 @@
 import array
 import contextlib
 import functools
+import operator
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
@@ -130,6 +131,12 @@ def _script(reducer: Any, message: Any) -> tuple[Any, Any, Any, list[Any]]:
     return tuple(steps), numbers, tuple(results), arrays
 
 
+def _without_symbols(value: Any) -> Any:
+    if isinstance(value, tuple):
+        return tuple([_without_symbols(entry) for entry in value])
+    return value if isinstance(value, str) else operator.index(value)
+
+
 class _TracedNumbers:
     """Stands in for a dict from Messages to 0, 1, 2..., which a tracer cannot hash."""
 
@@ -164,6 +171,12 @@ def _fold(
     names: Mapping[str, str] = _NAMES,
 ) -> Any:
     check_graph(graph)
+    try:
+        hash((steps, results))
+    except (
+        TypeError
+    ):  # After a graph break, a compiler may make their integers symbols.
+        steps, results = _without_symbols((steps, results))
     backend, function, inputs = _bind(steps, numbers, results, arrays, names)
     if not _NODE_MAPS.isdisjoint(_roles(tuple(steps))):
         graph._check_takes_maps()

@@ -361,6 +361,11 @@ def _step(
     if (tracer := tracing.active_tracer()) is None:
         result._form, result._shape = _type_of_step(op, types, integers)
     else:
+        # After a graph break, the compiler may see an operand's integers as symbols.
+        types = tuple(
+            [(operator.index(form), _integers(shape, "shape")) for form, shape in types]
+        )
+        integers = _integers(integers, "shape")
         result._form, result._shape = tracer.constant(
             _TYPE_OF_STEP, op, types, integers
         )

@@ -4,6 +4,7 @@ AOTAutograd then traces that function as it would run in eager mode, derivative 
 and all, down to the operator of operators.py.
 """
 
+import inspect
 import operator
 from typing import Any
 
@@ -13,7 +14,7 @@ from torch import Tensor
 from torch._dynamo.variables import builtin
 from torch.utils import _pytree
 
-from edgefold import Message
+from edgefold import Message, fold, src
 
 from ..interface import Graph, kinds_by_name, tracing
 from . import operators
@@ -138,6 +139,17 @@ def _teach_operator(name: str) -> None:
         getattr(builtin.BuiltinVariable, "call_function_handler_cache", {}).clear()
 
 
+def _leave_messages_untraced() -> None:
+    """Breaks the graph at every function that the modules of Messages call."""
+    for names in src.__globals__, fold.__globals__:
+        for name, value in [*names.items()]:
+            if inspect.isfunction(value):
+                names[name] = torch.compiler.disable(value)
+
+
+# An older Dynamo misreads their code: it gets a slice of a range wrong, for one.
+if torch.__version__ < (2, 6):  # type: ignore[operator]
+    _leave_messages_untraced()
 for _name in "matmul", "imatmul", "invert":
     _teach_operator(_name)
 # Dynamo turns `m @ t` into a method of the tensor, but would not use the reflected one.
