@@ -3,28 +3,28 @@
 from typing import Any
 
 import torch
-from torch import Tensor
 
 from edgefold import Message
 
 from ..interface import image_converters, tracing
 
 # For each of a tensor's operators, the Message's that takes the same two operands.
+# The keys are names, since Dynamo in PyTorch 2.16 does not find a function in a dict.
 _MIRRORS = {
-    Tensor.add: "__radd__",
-    Tensor.sub: "__rsub__",
-    Tensor.mul: "__rmul__",
-    Tensor.div: "__rtruediv__",
-    Tensor.__rsub__: "__sub__",
-    Tensor.__rdiv__: "__truediv__",
-    Tensor.__rmatmul__: "__matmul__",
-    Tensor.lt: "__gt__",
-    Tensor.le: "__ge__",
-    Tensor.gt: "__lt__",
-    Tensor.ge: "__le__",
-    Tensor.eq: "__eq__",
-    Tensor.__eq__: "__eq__",
-    Tensor.ne: "__ne__",
+    "add": "__radd__",
+    "sub": "__rsub__",
+    "mul": "__rmul__",
+    "div": "__rtruediv__",
+    "__rsub__": "__sub__",
+    "__rdiv__": "__truediv__",
+    "__rmatmul__": "__matmul__",
+    "lt": "__gt__",
+    "le": "__ge__",
+    "gt": "__lt__",
+    "ge": "__le__",
+    "eq": "__eq__",
+    "__eq__": "__eq__",
+    "ne": "__ne__",
 }
 
 
@@ -32,7 +32,7 @@ def _meet_tensor(
     cls: Any, function: Any, types: Any, args: Any = (), kwargs: Any = None
 ) -> Any:
     """Dynamo gives an operator to its tensor operand, whichever side that is on."""
-    mirror = _MIRRORS.get(function)
+    mirror = _MIRRORS.get(function.__name__)
     if mirror is None or kwargs or len(args) != 2 or not isinstance(args[1], Message):
         return NotImplemented
     return getattr(args[1], mirror)(args[0])
