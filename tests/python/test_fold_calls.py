@@ -86,9 +86,9 @@ def test_a_message_acts_as_one_edges_array(build):
     expected = np.stack([build(row) for row in x])
     message = build(ef.edge(x))
     assert message.shape == expected.shape[1:]
-    np.testing.assert_allclose(
-        ef.fold("none", GRAPH, message), expected, 1e-15, strict=True
-    )
+    out = ef.fold("none", GRAPH, message)
+    assert (out.shape, out.dtype) == (expected.shape, expected.dtype)
+    np.testing.assert_allclose(out, expected, 1e-15)
 
 
 @pytest.mark.parametrize("array", ARRAY_TYPES.values(), ids=ARRAY_TYPES)

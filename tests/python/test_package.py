@@ -113,7 +113,9 @@ from edgefold import mpi
 
 importlib.reload(mpi)
 sys.meta_path.insert(0, PathFinder)
-import jax, torch
+import torch
+if PathFinder.find_spec("jax"):  # The oldest environment has none.
+    import jax
 
 graph, model = ef.Graph.from_edges([0], [1], 2), torch.nn.Linear(1, 1)
 step = torch.compile(ef.ops.copy_u_sum, backend="eager", fullgraph=True)

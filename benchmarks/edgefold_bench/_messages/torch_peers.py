@@ -25,7 +25,11 @@ class TorchOps:
     """The steps of `unfused.Ops`, with the calls that PyG makes for them."""
 
     xp: ClassVar[Any] = torch
-    nn: ClassVar[Any] = torch.nn.functional
+
+    @property
+    def nn(self) -> Any:
+        return torch.nn.functional  # PyTorch 2.3 cannot compile a class attribute here.
+
     ids: dict[str, Tensor]
     relation_ends: tuple[int, ...]
 
@@ -132,9 +136,11 @@ class Compiled:
                 call()
             self._compiled.add(key)
 
+        # A slow call may be timed only once, so it must not hide a compilation.
+        no_compiling = torch._dynamo.config.patch(error_on_recompile=True)
+
         def without_compiling() -> tuple[Any, ...]:
-            # A slow call may be timed only once, so it must not hide a compilation.
-            with torch.compiler.set_stance("fail_on_recompile"):
+            with no_compiling:
                 return call()
 
         return without_compiling
