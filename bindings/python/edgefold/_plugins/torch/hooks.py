@@ -3,6 +3,7 @@
 from typing import Any
 
 import torch
+from torch import Tensor
 
 from edgefold import Message
 
@@ -11,20 +12,20 @@ from ..interface import image_converters, tracing
 # For each of a tensor's operators, the Message's that takes the same two operands.
 # The keys are names, since Dynamo in PyTorch 2.16 does not find a function in a dict.
 _MIRRORS = {
-    "add": "__radd__",
-    "sub": "__rsub__",
-    "mul": "__rmul__",
-    "div": "__rtruediv__",
-    "__rsub__": "__sub__",
-    "__rdiv__": "__truediv__",
-    "__rmatmul__": "__matmul__",
-    "lt": "__gt__",
-    "le": "__ge__",
-    "gt": "__lt__",
-    "ge": "__le__",
-    "eq": "__eq__",
-    "__eq__": "__eq__",
-    "ne": "__ne__",
+    Tensor.add.__name__: "__radd__",
+    Tensor.sub.__name__: "__rsub__",
+    Tensor.mul.__name__: "__rmul__",
+    Tensor.div.__name__: "__rtruediv__",
+    Tensor.__rsub__.__name__: "__sub__",
+    Tensor.__rdiv__.__name__: "__truediv__",
+    Tensor.__rmatmul__.__name__: "__matmul__",
+    Tensor.lt.__name__: "__gt__",
+    Tensor.le.__name__: "__ge__",
+    Tensor.gt.__name__: "__lt__",
+    Tensor.ge.__name__: "__le__",
+    Tensor.eq.__name__: "__eq__",
+    Tensor.__eq__.__name__: "__eq__",
+    Tensor.ne.__name__: "__ne__",
 }
 
 
