@@ -25,13 +25,12 @@ class TorchOps:
     """The steps of `unfused.Ops`, with the calls that PyG makes for them."""
 
     xp: ClassVar[Any] = torch
+    ids: dict[str, Tensor]
+    relation_ends: tuple[int, ...]
 
     @property
     def nn(self) -> Any:
         return torch.nn.functional  # PyTorch 2.3 cannot compile a class attribute here.
-
-    ids: dict[str, Tensor]
-    relation_ends: tuple[int, ...]
 
     @classmethod
     def of(cls, topology: Topology) -> "TorchOps":

@@ -4,7 +4,7 @@ import array
 import contextlib
 import functools
 import operator
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 from .. import _core
@@ -171,11 +171,10 @@ def _fold(
     names: Mapping[str, str] = _NAMES,
 ) -> Any:
     check_graph(graph)
+    # After a graph break, a compiler may make these integers symbols, which have no hash.
     try:
         hash((steps, results))
-    except (
-        TypeError
-    ):  # After a graph break, a compiler may make their integers symbols.
+    except TypeError:
         steps, results = _without_symbols((steps, results))
     backend, function, inputs = _bind(steps, numbers, results, arrays, names)
     if not _NODE_MAPS.isdisjoint(_roles(tuple(steps))):
@@ -194,10 +193,9 @@ def _bind(
 ) -> tuple[Backend, _core.Function, Sequence[Any]]:
     """Two reads of one array in one way become one input, with one gradient."""
     roles = _roles(tuple(steps))
-    one_of_each_class = {
-        type(x): (names[role], x) for role, x in zip(roles, arrays) if role in _FEATURES
-    }
-    backend = _backend_of_all(one_of_each_class.values())
+    backend = _backend_of_all(
+        [(names[role], x) for role, x in zip(roles, arrays) if role in _FEATURES]
+    )
     if "weak" in roles:
         arrays = _cast_weak_arrays(backend, roles, arrays)
     positions: dict[tuple[str, int], int] = {}
@@ -260,9 +258,10 @@ def _cast_weak_arrays(
     ]
 
 
-def _backend_of_all(named: Iterable[tuple[str, Any]]) -> Backend:
+def _backend_of_all(named: list[tuple[str, Any]]) -> Backend:
+    """Checks one array of each class."""
     by_name: dict[str, Any] = {}
-    for name, x in named:
+    for name, x in {type(x): (name, x) for name, x in named}.values():
         by_name[f"a {type(x).__name__} operand" if name in by_name else name] = x
     return common_backend(by_name)
 
