@@ -13,6 +13,7 @@ from ._messages import command as messages
 from ._minibatch import command as minibatch
 from ._mpi import command as mpi
 from ._probe import ProbeError
+from ._pyg import command as pyg
 from ._reference import WrongResultError
 from ._reports import commands as reports
 from ._run import NothingRanError
@@ -26,6 +27,7 @@ _COMMANDS: dict[str, _Command] = {
     "attention": attention.speed,
     "attention-memory": attention.peak_memory,
     "messages": messages.messages,
+    "pyg": pyg.pyg,
     "training": training.training,
     "minibatch": minibatch.minibatch,
     "jax": kernels.jax,

@@ -59,6 +59,7 @@ Standings = dict[str, bool]
 class Effort:
     seconds_per_cell: float
     thorough: bool = False  # whether to take no shortcut
+    most_bytes: float = math.inf  # that a form may need, however many are available
 
 
 @dataclass
@@ -106,7 +107,7 @@ def contest(
         entries.remove(entry)
     if models and not effort.thorough:
         entries = _rank_on_model(entries, models)
-    calls, best = _qualify(entries, check_peer or check, standings)
+    calls, best = _qualify(entries, check_peer or check, standings, effort)
     medians, rounds = _time(ours, first_call_seconds, calls, best, effort)
     _update(standings, entries, best)
 
@@ -126,13 +127,26 @@ def contest(
     return Times(rounds, medians[_OURS], first_call_seconds, times)
 
 
-def lack_of_memory(needed_bytes: int) -> str | None:
+def readmit_if_no_leader_fits(
+    standings: Standings, peers: Mapping[str, Forms], effort: Effort
+) -> None:
+    """Gives the beaten forms another turn if those that beat them need too much memory."""
+    if not any(
+        standings.get(f"{peer}: {name}", True)
+        and not lack_of_memory(form.needed_bytes, effort.most_bytes)
+        for peer, forms in peers.items()
+        for name, form in forms.items()
+    ):
+        standings.clear()
+
+
+def lack_of_memory(needed_bytes: int, most_bytes: float = math.inf) -> str | None:
     """Returns None if this many bytes are available, and otherwise the reason."""
     if needed_bytes < _NEGLIGIBLE_BYTES:
         return None
     if needed_bytes > _SHARE_OF_MEMORY * available_memory():
         release_spare_memory()
-    spare = _SHARE_OF_MEMORY * available_memory()
+    spare = min(_SHARE_OF_MEMORY * available_memory(), most_bytes)
     if needed_bytes <= spare:
         return None
     return (
@@ -162,7 +176,7 @@ def _rank_on_model(entries: list[_Entry], models: Mapping[str, Forms]) -> list[_
 
 
 def _qualify(
-    entries: list[_Entry], check: Check, standings: Standings
+    entries: list[_Entry], check: Check, standings: Standings, effort: Effort
 ) -> tuple[dict[str, Call], dict[str, float]]:
     """Returns the right calls that might win, and the time of each checked run."""
     right: list[_Entry] = []
@@ -171,7 +185,7 @@ def _qualify(
     for entry in entries:
         if right and _is_outpaced(entry, right, min(seconds.values()), standings):
             entry.times.dropped_forms.append(entry.name)
-        elif reason := lack_of_memory(entry.form.needed_bytes):
+        elif reason := lack_of_memory(entry.form.needed_bytes, effort.most_bytes):
             entry.times.oversized_forms[entry.name] = reason
         else:
             try:

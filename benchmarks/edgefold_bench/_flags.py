@@ -118,14 +118,16 @@ def add_device_flag(parser: ArgumentParser) -> None:
     )
 
 
-def add_graph_flags(parser: ArgumentParser) -> None:
+def add_graph_flags(parser: ArgumentParser, also: Sequence[str] = ()) -> None:
+    """`also` names more default graphs, which the command makes for itself."""
+    defaults = (*_suite.GRAPHS, *also)
     parser.add_argument(
         "--graphs",
         type=values.names_from(
-            (*_suite.GRAPHS, _suite.QUICK_GRAPH), "; for a file, use --file"
+            (*defaults, _suite.QUICK_GRAPH), "; for a file, use --file"
         ),
         metavar="LIST",
-        help=f"of {', '.join(_suite.GRAPHS)} (the default), and {_suite.QUICK_GRAPH}",
+        help=f"of {', '.join(defaults)} (the default), and {_suite.QUICK_GRAPH}",
     )
     parser.add_argument(
         "--file",
@@ -257,6 +259,8 @@ def load_graphs(
     if flags.undirected and not flags.file:
         parser.error("--undirected applies to --file, which was not given")
     for name in flags.graphs or (() if flags.file else defaults):
+        if name == _suite.MOLECULES:
+            continue
         try:
             graphs[name] = load_graph(name, flags.data)
         except GraphUnavailableError as error:

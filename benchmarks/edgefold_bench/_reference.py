@@ -12,6 +12,7 @@ from ._frameworks import rows_of, type_of
 from ._graphs import EdgeList, Ids
 from ._problem import Problem, Spec
 from ._region import Region
+from ._results import Times
 
 Doubles = NDArray[np.float64]
 
@@ -22,6 +23,17 @@ _LINEAR_OPS = ("copy_u_sum", "u_mul_e_sum", "u_mul_e_sum_heads", "u_dot_v", "u_a
 
 class WrongResultError(Exception):
     """A contender disagrees with the reference."""
+
+
+def raise_if_outvoted(times: Times) -> None:
+    """A disagreement is blamed on edgefold unless some peer got the same outputs."""
+    if any(peer.seconds_by_form for peer in times.peers.values()):
+        return
+    for name, peer in times.peers.items():
+        for reason in peer.failed_forms.values():
+            kind, _, detail = reason.partition(": ")
+            if kind == WrongResultError.__name__:
+                raise WrongResultError(f"no peer agrees with it; in {name}, {detail}")
 
 
 @dataclass(frozen=True)

@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 GRAPHS = ("pubmed", "github", "squirrel", "powerlaw-sparse", "powerlaw-dense")
 QUICK_GRAPH = "powerlaw-small"
+MOLECULES = "molecules"  # batches of small graphs, which only `pyg` trains on
 # These ops take a shape, such as 4x32. The others take a width.
 OPS_WITH_HEADS = ("u_mul_e_sum_heads", "edge_softmax")
 OPS = (

@@ -5,6 +5,7 @@ import random
 import statistics
 import sys
 import time
+from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from typing import TypeVar
@@ -25,9 +26,22 @@ _PILOT_BARS = ((2.0, 0.05), (1.5, 0.01), (1.25, 0.002), (1.25, 0.0))
 _LONG_CALL_SECONDS = 0.03
 
 
+class WithSetup(ABC):
+    """A call that has work to do before each run, which must not be timed."""
+
+    @abstractmethod
+    def set_up(self) -> None: ...
+
+
+def _get_ready(call: object) -> None:
+    _openmp.settle_for(call)
+    if isinstance(call, WithSetup):
+        call.set_up()
+
+
 def timed(call: Callable[[], _T], device: str = "cpu") -> tuple[_T, float]:
     """Returns the result of `call`, and the seconds until `device` had finished it."""
-    _openmp.settle_for(call)
+    _get_ready(call)
     _wait_for(device)
     start = time.perf_counter()
     result = call()
@@ -68,7 +82,7 @@ def interleaved_medians(
     with _no_garbage_collection():
         if warm_up:
             for call in calls.values():
-                call()
+                _seconds(call)
         deadline = time.perf_counter() + seconds
         while rounds < min_rounds or (
             rounds < _MAX_ROUNDS and time.perf_counter() < deadline
@@ -82,7 +96,7 @@ def interleaved_medians(
 
 def _seconds(call: Callable[[], object]) -> float:
     """The time includes freeing the outputs, which is part of their cost."""
-    _openmp.settle_for(call)
+    _get_ready(call)
     start = time.perf_counter()
     call()
     return time.perf_counter() - start

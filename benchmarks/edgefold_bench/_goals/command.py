@@ -31,8 +31,9 @@ def goals(parser: ArgumentParser, argv: Sequence[str]) -> int:
         "--jax-python",
         default=sys.executable,
         metavar="PATH",
-        help="an interpreter with JAX 0.9 or later, which DGL's cannot have, for "
-        f"{', '.join(parts.NEED_RECENT_JAX)} (default: this one)",
+        help="an interpreter with JAX 0.9 or later and a recent PyTorch, which DGL's "
+        f"cannot have, for {', '.join(parts.NEED_RECENT_FRAMEWORKS)} "
+        "(default: this one)",
     )
     _flags.add_data_flags(parser)
     _flags.add_threads_flag(parser)
@@ -44,7 +45,8 @@ def goals(parser: ArgumentParser, argv: Sequence[str]) -> int:
         print(f"\n== {name}", flush=True)
         path = flags.out / f"{name}.json"
         path.unlink(missing_ok=True)  # If the part fails, it must not seem to have run.
-        python = flags.jax_python if name in parts.NEED_RECENT_JAX else sys.executable
+        needs_recent = name in parts.NEED_RECENT_FRAMEWORKS
+        python = flags.jax_python if needs_recent else sys.executable
         # Each part gets a process, so that none inherits another's heap or threads.
         command = [python, "-m", "edgefold_bench", *_arguments(name, flags)]
         start = time.perf_counter()

@@ -18,7 +18,7 @@ EXTRAS = {
 }
 _COMMANDS = (
     *("attention", "training", "minibatch", "small-call", "build", "scaling"),
-    *("jax", "attention-memory", "messages"),
+    *("jax", "attention-memory", "messages", "pyg"),
 )
 # Each part's name, which is also that of its JSON file, and its arguments.
 PARTS: dict[str, tuple[str, ...]] = {
@@ -26,7 +26,7 @@ PARTS: dict[str, tuple[str, ...]] = {
     **{name: (name,) for name in _COMMANDS},
     **EXTRAS,
 }
-NEED_RECENT_JAX = ("jax", "attention-memory", "messages")
+NEED_RECENT_FRAMEWORKS = ("jax", "attention-memory", "messages", "pyg")
 WITHOUT_DATA = ("small-call", "scaling", "attention-memory")
 
 

@@ -1,10 +1,11 @@
 """Each goal, the figure that saved results give for it, and whether that meets it."""
 
+import statistics
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 
 from .._results import Json, fastest_peer, groups, mean_ratio, ratio
-from .._suite import FORWARD, FORWARD_BACKWARD
+from .._suite import FORWARD, FORWARD_BACKWARD, MOLECULES
 
 HEADER = ("Measure", "Goal", "Figure", "Cells", "Verdict")
 
@@ -19,12 +20,18 @@ def _inverse(figure: _Figure) -> _Figure:
     return lambda cells: 1 / value if (value := figure(cells)) else None
 
 
-def _most_memory(cells: list[Json]) -> float | None:
-    """Returns the highest ratio of edgefold's peak memory to the fastest peer's."""
+def _memory_ratios(cells: list[Json]) -> list[float]:
+    """Returns each cell's ratio of edgefold's peak memory to the fastest peer's."""
     pairs = ((x["edgefold"], x["peers"][fastest_peer(x)]) for x in cells)
-    return max(
-        (a["peak_bytes"] / max(b["peak_bytes"], 1) for a, b in pairs), default=None
-    )
+    return [max(a["peak_bytes"], 1) / max(b["peak_bytes"], 1) for a, b in pairs]
+
+
+def _most_memory(cells: list[Json]) -> float | None:
+    return max(_memory_ratios(cells), default=None)
+
+
+def _mean_memory(cells: list[Json]) -> float | None:
+    return statistics.geometric_mean(_memory_ratios(cells)) if cells else None
 
 
 def _worst_mean_of_a_kind(cells: list[Json]) -> float | None:
@@ -46,6 +53,7 @@ class _Goal:
     figure: _Figure = mean_ratio
     at_most: bool = False
     where: tuple[str, str] | None = None  # a label, and its value
+    other_than: str | None = None  # a graph whose cells do not count
     field: str = "cells"  # the report's list that the figure comes from
     unit: str = "x"  # With any other unit, the list's entries are not timed cells.
 
@@ -101,6 +109,19 @@ _GOALS = (
         field="memory_cases",
         unit=" MB",
     ),
+    _Goal("PyG models, a step on a whole graph", "pyg", 4, other_than=MOLECULES),
+    _Goal(
+        "PyG models, its memory over the peer's",
+        "pyg",
+        1 / 3,
+        _mean_memory,
+        True,
+        other_than=MOLECULES,
+    ),
+    _Goal(
+        "PyG models, a step on new molecules", "pyg", 1.4, where=("graph", MOLECULES)
+    ),
+    _Goal("PyG models, the worst single cell", "pyg", 0.95, _worst_ratio),
     _Goal("AVX2, against peers at their best", "avx2", 1),
     _Goal("Edges in shuffled order", "shuffled", None),
     _Goal("bfloat16", "bfloat16", None),
@@ -121,12 +142,13 @@ def rows(
             for cell in report.get(goal.field, ())
             if (goal.unit != "x" or ratio(cell))
             and (not goal.where or cell.get(goal.where[0]) == goal.where[1])
+            and (not goal.other_than or cell["graph"] != goal.other_than)
         ]
         value = goal.figure(cells)
         side = "at most" if goal.at_most else "at least"
         yield (
             goal.name,
-            "-" if goal.bound is None else f"{side} {goal.bound:g}{goal.unit}",
+            "-" if goal.bound is None else f"{side} {goal.bound:.3g}{goal.unit}",
             "-" if value is None else f"{value:.2f}{goal.unit}",
             str(len(cells)),
             _verdict(goal, value, report),

@@ -4,10 +4,18 @@ import math
 from collections.abc import Callable, Mapping
 from functools import partial
 
-from .._contest import Call, Effort, Form, Standings, contest, lack_of_memory
+from .._contest import (
+    Call,
+    Effort,
+    Form,
+    Standings,
+    contest,
+    lack_of_memory,
+    readmit_if_no_leader_fits,
+)
 from .._graphs import EdgeList
-from .._reference import WrongResultError
-from .._results import Json, Times
+from .._reference import raise_if_outvoted
+from .._results import Json
 from . import unfused
 from .agreement import Agreement
 from .peers import Peer, needed_bytes
@@ -18,7 +26,7 @@ _MINIATURE_EDGES = 5_000
 # Up to this size, glibc reuses a freed array of messages, and above it every array takes
 # page faults. That changes which peer is fastest, so a small problem rules out no peer for
 # a large one. Its calls are also short enough for a cold first run to mislead.
-_SMALL_MESSAGE_BYTES = 1 << 25
+SMALL_MESSAGE_BYTES = 1 << 25
 
 
 class Contests:
@@ -37,16 +45,10 @@ class Contests:
         ours = problem.fused_call(backward)
         forms = {name: self._forms(name, problem, backward) for name in self._peers}
         standings = self._standings.setdefault(_standings_key(problem, backward), {})
-        if not any(
-            standings.get(f"{peer}: {name}", True)
-            and not lack_of_memory(form.needed_bytes)
-            for peer in forms
-            for name, form in forms[peer].items()
-        ):
-            standings.clear()  # The leaders do not fit, so the beaten get another turn.
+        readmit_if_no_leader_fits(standings, forms, self._effort)
         check = Agreement(problem, backward, self._effort.thorough).check
         times = contest(ours, forms, check, self._effort, standings=standings)
-        _raise_if_outvoted(times)
+        raise_if_outvoted(times)
         return times.to_json()
 
     def _forms(
@@ -60,7 +62,7 @@ class Contests:
 
 
 def _is_small(problem: LayerProblem) -> bool:
-    return 4 * problem.topology.edges.num_edges * problem.width <= _SMALL_MESSAGE_BYTES
+    return 4 * problem.topology.edges.num_edges * problem.width <= SMALL_MESSAGE_BYTES
 
 
 def _warmed(make: Callable[[], Call]) -> Call:
@@ -91,14 +93,3 @@ def _check_on_miniature(problem: LayerProblem, backward: bool) -> None:
     agreement = Agreement(small, backward)
     agreement.check(reference())
     agreement.check(small.fused_call(backward)())
-
-
-def _raise_if_outvoted(times: Times) -> None:
-    """A disagreement is blamed on edgefold unless some peer got the same outputs."""
-    if any(peer.seconds_by_form for peer in times.peers.values()):
-        return
-    for name, peer in times.peers.items():
-        for reason in peer.failed_forms.values():
-            kind, _, detail = reason.partition(": ")
-            if kind == WrongResultError.__name__:
-                raise WrongResultError(f"no peer agrees with it; in {name}, {detail}")

@@ -14,7 +14,7 @@ from .problem import LayerProblem, Topology
 
 # Dynamo refuses to compile one function more than 8 times, but each width, pass and
 # (in a thorough run) graph needs a compilation of its own.
-_MOST_COMPILATIONS = 1 << 16
+MOST_COMPILATIONS = 1 << 16
 # Compiled, `index_add_` is up to 1.5 times as fast as `scatter_add_` on these elementwise
 # messages. On the others that were tried, it is about as fast or slower.
 _GAIN_FROM_INDEX_ADD = ("gine", "gated")
@@ -129,8 +129,8 @@ class Compiled:
         key = function, variant, problem.width, backward
         if self._thorough or key not in self._compiled:
             with torch._dynamo.config.patch(
-                cache_size_limit=_MOST_COMPILATIONS,
-                accumulated_cache_size_limit=_MOST_COMPILATIONS,
+                cache_size_limit=MOST_COMPILATIONS,
+                accumulated_cache_size_limit=MOST_COMPILATIONS,
             ):
                 call()
             self._compiled.add(key)

@@ -1,0 +1,1 @@
+"""Unchanged PyG models under `edgefold.pyg.enable()`, timed against PyG's own forms."""
