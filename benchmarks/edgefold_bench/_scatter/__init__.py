@@ -1,0 +1,1 @@
+"""`edgefold.scatter` against torch_scatter."""
