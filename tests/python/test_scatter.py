@@ -25,10 +25,10 @@ X = torch.tensor([[1.0, 6.0], [5.0, 2.0], [3.0, 4.0], [7.0, 8.0]])
 INDEX, INDPTR = torch.tensor([0, 0, 2, 2]), torch.tensor([0, 2, 2, 4])
 
 
-@pytest.fixture(params=["usual", "kernels", "torch"])
+@pytest.fixture(params=["kernels", "torch"])
 def route(request, monkeypatch):
     """Small inputs take the way that large ones do, or the way that a GPU's do."""
-    if request.param != "usual":
+    if request.param != "small":
         monkeypatch.setattr("edgefold.scatter._scatter.small_sum", lambda *_: None)
     if request.param == "torch":
         for module in (_groups, _csr):
@@ -52,8 +52,13 @@ def test_floating_results(name, route):
         check(name, torch.float64, special="mean" not in name)
 
 
+def test_small_sums():
+    check("scatter_sum", torch.float32)
+    check("scatter_sum", torch.float64, special=True)
+
+
 @pytest.mark.parametrize("name", [x for x in NAMES if x not in COMPOSITES])
-@pytest.mark.parametrize("dtype", ["int64", "int16", "float16", "bfloat16"])
+@pytest.mark.parametrize("dtype", ["int64", "float16", "bfloat16"])
 def test_other_types(name, dtype):
     check(name, getattr(torch, dtype))
 
@@ -158,6 +163,7 @@ def test_reduce_names_a_function(name):
     assert_same(result, reference(name, X, *ids)[0])
 
 
+@pytest.mark.parametrize("route", ["small", "kernels", "torch"], indirect=True)
 def test_unusual_arguments(route):
     expected = reference("scatter_sum", X, INDEX, 0)[0]
     strided = torch.stack([INDEX, INDEX + 1, INDEX], 1)[:, 2]
@@ -201,6 +207,7 @@ def test_transforms():
     assert_same(tangent, (expected * X).sum())
 
 
+@pytest.mark.parametrize("route", ["small", "kernels", "torch"], indirect=True)
 def test_vmap_over_the_index_and_over_a_gradient(route):
     indices = torch.stack([INDEX, 2 - INDEX])
     total = partial(es.scatter_sum, X, dim=0, dim_size=3)

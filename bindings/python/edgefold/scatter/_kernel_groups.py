@@ -22,6 +22,8 @@ _TYPE_NAMES = {
     torch.float32: "float32",
     torch.float64: "float64",
 }
+# Looking up this many positions at a time spares a second array of the result's size.
+_BLOCK = 1 << 13
 _FROM_EDGES = _core.GraphOp.from_edges()
 _FROM_SEGMENTS = _core.GraphOp.from_segments("lengths", "src")
 
@@ -99,16 +101,21 @@ class KernelGroups:
         return self._lengths
 
     def _positions(self, winners: Tensor, entries: int) -> Tensor:
-        """Turns each winner's rank within its group into its position in the data."""
-        counts, column = self._counts(), (-1, *(1,) * (winners.dim() - 1))
-        # An empty group starts past the end, and so is clamped to the end.
-        starts = (counts.cumsum(0) - counts).masked_fill_(counts == 0, 1 << 62)
-        ranks = winners.long().add_(starts.view(column)).clamp_(max=entries)
-        if self._lengths is not None:
-            return ranks
-        order = torch.from_numpy(Graph._wrap(self._native).sort_edges()[1])
-        order = torch.cat([order, order.new_full((1,), entries)])
-        return order.index_select(0, ranks.view(-1)).view_as(ranks)
+        """Turns each winner's rank within its group into its position in the data.
+
+        NumPy takes these small steps in fewer passes than PyTorch, and wakes no threads.
+        """
+        counts = self._counts().numpy()
+        starts = counts.cumsum() - counts
+        positions = winners.numpy().reshape(self.size, -1) + starts[:, None]
+        if self._lengths is None:
+            order = Graph._wrap(self._native).sort_edges()[1]
+            step = -(-_BLOCK // positions.shape[1])
+            for start in range(0, self.size, step):
+                block = positions[start : start + step]
+                block[:] = order.take(block, mode="clip")
+        positions[counts == 0] = entries
+        return torch.from_numpy(positions.reshape(winners.shape))
 
     def _with_winners(self, reducer: str, rows: Tensor) -> tuple[Tensor, Tensor]:
         """The kernel keeps its winners for the gradient, so they cost no second pass."""
