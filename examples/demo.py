@@ -1,4 +1,6 @@
-"""Trains a GCN on a generated graph, then times its aggregation against PyTorch's."""
+"""Trains a GCN and times its aggregation against PyTorch's; then speeds up a PyG model."""
+
+import importlib.util
 
 import torch
 from gcn import train_and_test
@@ -108,6 +110,14 @@ def main() -> None:
         f"Test accuracy: {accuracy:.1%} (without the graph, at best {without_graph:.1%})"
     )
     compare_with_pytorch(data)
+
+    print()
+    if importlib.util.find_spec("torch_geometric") is None:
+        print('To see a PyG model with edgefold off and on, install "edgefold[pyg]".')
+        return
+    import pyg_unchanged
+
+    pyg_unchanged.main()
 
 
 if __name__ == "__main__":

@@ -7,7 +7,7 @@ import io
 from pathlib import Path
 
 import edgefold as ef
-from edgefold import mpi, testing
+from edgefold import mpi, pyg, scatter, testing
 from edgefold_bench import _cli
 
 SNAPSHOT = Path(__file__).with_name("public_api.txt")
@@ -55,6 +55,7 @@ def _flags():
 
 def lines():
     modules = {"edgefold": ef, "edgefold.mpi": mpi, "edgefold.testing": testing}
+    modules |= {"edgefold.pyg": pyg, "edgefold.scatter": scatter}
     names = [line for item in modules.items() for line in _describe(*item)]
     names += _describe("edgefold.__version__", ef.__version__)
     part = mpi.partition(ef.Graph.from_edges([], [], 0))

@@ -13,6 +13,7 @@ import pytest
 
 import edgefold as ef
 import manual
+from edgefold import pyg
 from manual import ROOT
 
 # Commands that build or test the project itself, and the file that runs each.
@@ -36,8 +37,16 @@ def test_no_language_is_left_out():
     assert manual.languages() == {"python", "sh", "toml", "text"} | in_test_workspace
 
 
+def undo_stand_ins():
+    """A snippet's `pyg.enable()` or `scatter.install()` must not reach other tests."""
+    pyg.disable()
+    for name in [x for x in sys.modules if x.startswith("torch_scatter")]:
+        del sys.modules[name]
+
+
 @pytest.mark.parametrize("name", manual.snippets("python"))
-def test_python(name, capsys, monkeypatch):
+def test_python(name, capsys, monkeypatch, request):
+    request.addfinalizer(undo_stand_ins)
     monkeypatch.syspath_prepend(ROOT / "tests/toy/src")
     source = manual.snippets("python")[name]
     # torch.compile looks a function's module up by name.

@@ -1,5 +1,6 @@
 """The examples, run as a user would run them."""
 
+import importlib.util
 import pickle
 from fractions import Fraction
 from types import SimpleNamespace
@@ -35,6 +36,16 @@ def test_demo_learns_from_the_graph_and_reports_a_speed_up():
     assert len(speed_ups) == 2
     ratios = [peer / own for peer, own in zip(theirs, ours, strict=True)]
     assert speed_ups == pytest.approx(ratios, rel=0.05, abs=0.01)  # printed rounded
+
+    if importlib.util.find_spec("torch_geometric") is None:
+        assert "edgefold[pyg]" in done.stdout
+        return
+    assert done.stdout.count("GATv2Conv  yes") == 2
+    off, on = numbers(r"cross-entropy ([\d.]+)", done.stdout)
+    assert on == pytest.approx(off, abs=1e-4)
+    off, on = numbers(r"([\d.]+) ms a step", done.stdout)
+    last = done.stdout.splitlines()[-1]
+    assert numbers(r"([\d.]+)x as fast", last) == pytest.approx([off / on], rel=0.05)
 
 
 def test_the_force_field_learns_from_forces():

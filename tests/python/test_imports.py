@@ -16,10 +16,13 @@ import edgefold as ef
 PACKAGE = Path(ef.__file__).parent
 # A module imports only from its own layer and earlier ones. "" is the package itself.
 LAYERS = ["_core", "_base", "_graph", "_calls", "_ops", "_plugins", "ops", ""]
-LAYERS += ["mpi", "testing"]
+LAYERS += ["mpi", "scatter", "pyg", "testing"]
+FOR_PYTORCH = ("edgefold.scatter", "edgefold.pyg")  # These serve one framework alone.
+PYTORCH = ("torch", "edgefold._plugins.torch")
 INTERFACE = "edgefold._plugins.interface"
 # These find plugins by name, which is the one import that may point upward.
 FINDERS = {"edgefold._base.registry", "edgefold._base.import_hook", "edgefold._plugins"}
+FINDERS |= {"edgefold.scatter._install"}  # It finds torch_scatter and PyG.
 GRAPH_MEMBERS = {"_image", "_sizes", "_kind", "_native", "_converted"}
 GRAPH_MEMBERS |= {"_concrete", "_from_image"}
 NAMESAKES = {"ctx.function", "torch.autograd.graph"}  # These are PyTorch's objects.
@@ -99,6 +102,7 @@ def frameworks_outside_plugins(sources):
         for module in sources.trees
         for to, _ in sources.imports(module)
         if not plugin_of(module) and (re.match(FRAMEWORKS, to) or plugin_of(to))
+        if not (module.startswith(FOR_PYTORCH) and to.startswith(PYTORCH))
     ]
 
 

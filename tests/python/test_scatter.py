@@ -217,6 +217,13 @@ def test_vmap_over_the_index_and_over_a_gradient(route):
     assert_same(torch.vmap(pull)(upstream)[0], upstream[:, INDEX])
 
 
+@pytest.mark.parametrize("name", ["scatter_sum", "scatter_mean", "scatter_softmax"])
+def test_a_vectorised_jacobian(name, route):
+    function = partial(getattr(es, name), index=INDEX, dim=0)
+    jacobian = partial(torch.autograd.functional.jacobian, function, X)
+    torch.testing.assert_close(jacobian(vectorize=True), jacobian())
+
+
 def test_autocast_and_inference_change_nothing():
     expected = model(X)
     with torch.autocast("cpu"):

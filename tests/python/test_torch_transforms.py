@@ -84,10 +84,23 @@ def test_forward_mode_in_forward_mode_raises():
         jacfwd(jacfwd(problem))(*inputs_of(problem))
 
 
-def test_batched_cotangents_of_the_old_vmap_raise():
+@pytest.mark.parametrize("derivative", ["jacobian", "hessian"])
+def test_batched_cotangents_of_the_old_vmap(problem, derivative):
+    def function(*tensors):
+        out = problem(*tensors).sin()
+        return out if derivative == "jacobian" else out.sum()
+
+    find, tensors = getattr(torch.autograd.functional, derivative), problem.tensors()
+    expected = find(function, tensors)
+    torch.testing.assert_close(find(function, tensors, vectorize=True), expected)
+
+
+def test_batched_tangents_of_the_old_vmap_raise():
     problem = Problem(graphs.small(), "sum", "copy", ("src",))
     with raises(NotImplementedError, "torch.func"):
-        torch.autograd.functional.jacobian(problem, problem.tensors(), vectorize=True)
+        torch.autograd.functional.jacobian(
+            problem, problem.tensors(), vectorize=True, strategy="forward-mode"
+        )
 
 
 @pytest.mark.parametrize("reentrant", [False, True])

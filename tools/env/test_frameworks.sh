@@ -20,8 +20,11 @@ done
 status=0
 for name in "${names[@]}"; do
   python=$(bash tools/env/python_of.sh "$name")
+  tests=("tests/frameworks/test_$name"*.py)
+  # That environment has the oldest PyTorch, and PyG's compiled extensions.
+  [[ $name != dgl ]] || tests+=(tests/pyg)
   # Chainer imports numpy.distutils, which fails with setuptools' own distutils.
   SETUPTOOLS_USE_DISTUTILS=stdlib DGLBACKEND=pytorch PYTHONNOUSERSITE=1 \
-    "$python" -m pytest "tests/frameworks/test_$name"*.py "$@" || status=$?
+    "$python" -m pytest "${tests[@]}" "$@" || status=$?
 done
 exit "$status"

@@ -192,18 +192,20 @@ class Message:
     def clip(self, min: Any = None, max: Any = None) -> "Message":
         """Its derivative at a bound is 1."""
         raised = (
-            self if min is None else _step("at_least", (self, _operand(min, "min")))
+            self if min is None else _step("at_least", (self, to_operand(min, "min")))
         )
         return (
-            raised if max is None else _step("at_most", (raised, _operand(max, "max")))
+            raised
+            if max is None
+            else _step("at_most", (raised, to_operand(max, "max")))
         )
 
     def maximum(self, other: Any) -> "Message":
         """A tie splits the derivative evenly, as in `minimum`."""
-        return _step("maximum", (self, _operand(other, "other")))
+        return _step("maximum", (self, to_operand(other, "other")))
 
     def minimum(self, other: Any) -> "Message":
-        return _step("minimum", (self, _operand(other, "other")))
+        return _step("minimum", (self, to_operand(other, "other")))
 
     def sum(
         self, axis: int | Sequence[int] | None = None, keepdims: bool = False
@@ -251,6 +253,11 @@ class Message:
         result._number, result._arrays = p, (_seed_beside(self._like, seed),)
         return result
 
+    def _become(self, other: "Message") -> None:
+        """Every Message that is built on this one then reads `other`, of the same value."""
+        for name in self.__slots__:
+            setattr(self, name, getattr(other, name))
+
     def _axes(self, axis: Any) -> tuple[int, ...]:
         if axis is None:
             return tuple(range(len(self._shape)))
@@ -277,14 +284,16 @@ def edge(x: Any, map: Any = None) -> Message:
 
 def where(mask: Message, a: Any, b: Any) -> Message:
     """`a` where the mask holds, else `b`. The other passes nothing on, not even NaN."""
-    return _step("where", (_operand(mask, "mask"), _operand(a, "a"), _operand(b, "b")))
+    return _step(
+        "where", (to_operand(mask, "mask"), to_operand(a, "a"), to_operand(b, "b"))
+    )
 
 
 def concat(messages: Iterable[Any], axis: int = -1) -> Message:
     """Joins Messages along a feature axis."""
     if isinstance(messages, Message):
         raise TypeError("messages must be a list of Messages, but is one Message")
-    parts = tuple(_operand(part, "each of messages") for part in messages)
+    parts = tuple(to_operand(part, "each of messages") for part in messages)
     return _step("concat", parts, _integers((axis,), "axis"))
 
 
@@ -330,7 +339,7 @@ def _as_operand(value: Any) -> Message | None:
     return result
 
 
-def _operand(value: Any, argument: str) -> Message:
+def to_operand(value: Any, argument: str) -> Message:
     if (operand := _as_operand(value)) is None:
         raise TypeError(
             f"{argument} must be a Message, a number or an array, but is {type(value).__name__}"

@@ -11,6 +11,7 @@ from .._calls.kernel_call import KernelCall
 from .._graph.graph import Graph, check_fits
 from .._graph.sizes import GraphSizes
 from .._ops.reduce import _copy_function, copy_reduce
+from .._plugins.torch import old_vmap
 from .._plugins.torch.autograd import Recorded
 from .._plugins.torch.backend import backend
 from ._arguments import is_readable, resized
@@ -175,10 +176,15 @@ class _Linear(torch.autograd.Function):
         return _linear(rows, native, is_sum)
 
     @staticmethod
-    def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor, None, None]:
+    def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor | None, None, None]:
         native, is_sum = ctx.transposed
         if gradient.layout is not torch.strided:
             gradient = gradient.to_dense()
+        if old_vmap.is_batch(gradient):
+            (batch,) = old_vmap.for_each(
+                lambda sample: [_linear(sample[0], native, is_sum)], [gradient]
+            )
+            return batch, None, None
         if kernels_take(gradient):
             return _linear(gradient, native, is_sum), None, None
         # The general call knows what to do under a transform or a tracer.

@@ -10,6 +10,7 @@ from torch import Tensor
 from torch.autograd import forward_ad
 
 from ..interface import Call
+from . import old_vmap
 
 _transforms_active = torch._C._are_functorch_transforms_active
 # vmap has no rule for torch.moveaxis.
@@ -88,9 +89,12 @@ class _Rules(torch.autograd.Function):
             g if g is None or g.layout is torch.strided else g.to_dense()
             for g in gradients[: ctx.call.num_results]
         ]
-        return None, *ctx.call.backward(
-            ctx.saved_tensors, dense, ctx.needs_input_grad[1:]
-        )
+        saved, wanted = ctx.saved_tensors, ctx.needs_input_grad[1:]
+        if any(map(old_vmap.is_batch, dense)):
+            return None, *old_vmap.for_each(
+                lambda sample: ctx.call.backward(saved, sample, wanted), dense
+            )
+        return None, *ctx.call.backward(saved, dense, wanted)
 
     @staticmethod
     def jvp(ctx: Any, *tangents: Any) -> Any:

@@ -50,8 +50,8 @@ class TorchBackend(CompilingBackend):
                 return _export_wrapped_ids(array)
             if "Batched" in str(torch._C._dispatch_keys(array)):
                 raise NotImplementedError(
-                    "PyTorch's old vmap, behind vectorize=True and is_grads_batched=True, "
-                    "has no rules for extensions; use torch.func"
+                    "PyTorch's old vmap, behind vectorize=True, has no rules for "
+                    "extensions in forward mode; use torch.func"
                 ) from None
             # torch.func.vjp's pullback runs after the wrappers' level has ended.
             if (inner := torch._C._functorch.unwrap_if_dead(array)) is array:

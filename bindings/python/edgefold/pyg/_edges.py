@@ -1,0 +1,154 @@
+"""Remembers the Graph of an index, and what else is derived from it.
+
+A layer gets a bare tensor on every call. A write through NumPy or `.data` leaves no
+trace on a tensor, so an index is recognised by comparing its contents with a copy. What
+is remembered lives as long as a tensor that has been recognised, and holds none of them.
+"""
+
+import itertools
+import weakref
+from collections.abc import Callable, Hashable
+from typing import Any, TypeVar
+
+import torch
+from torch import Tensor
+
+from .._graph.graph import Graph
+from ._state import Declined, is_plain
+
+_T = TypeVar("_T")
+# A dataset may keep thousands of indices alive. Beyond these limits, the one that has
+# gone unused for longest is forgotten. There is always room for 8 of the largest.
+_MAX_REMEMBERED = 256
+_MAX_EDGES = 2**24
+_serials = itertools.count()
+
+
+class Edges:
+    """The contents of an index, which never change.
+
+    `ids` is one of: an edge_index; a 1-D index of destinations, whose edges all have
+    source 0; or the row pointers and the columns of a CSR matrix with a row for each
+    destination.
+    """
+
+    def __init__(self, *ids: Tensor) -> None:
+        self.ids, self.count = ids, ids[-1].shape[-1]
+        self.serial = next(_serials)  # Unlike an id, it is never used again.
+        self._derived: dict[Hashable, Any] = {}
+        _by_sample[_sample(ids)] = self
+
+    def derive(self, key: Hashable, make: Callable[[], _T]) -> _T:
+        """Calls `make` the first time. The result must not refer to these Edges."""
+        if key not in self._derived:
+            # A tensor that is made in inference mode could not be used in training.
+            with torch.inference_mode(False):
+                self._derived[key] = make()
+        result: _T = self._derived[key]
+        return result
+
+    def end(self, end: int) -> Tensor:
+        """Each edge's source if `end` is 0, and its destination if `end` is 1."""
+        first = self.ids[0]
+        if len(self.ids) == 2:
+            return self.derive("rows", self._rows) if end else self.ids[1]
+        if first.dim() == 2:
+            return first[end]
+        return first if end else first.new_zeros(()).expand(self.count)
+
+    def _rows(self) -> Tensor:
+        return torch.repeat_interleave(self.ids[0].diff())
+
+    def nodes(self, end: int) -> int:
+        """The fewest nodes that this end can have."""
+
+        def find() -> int:
+            least, most = map(int, torch.aminmax(self.end(end)))
+            if least < 0:
+                raise Declined("a negative node id")
+            return most + 1
+
+        return self.derive(("nodes", end), find) if self.count else 0
+
+    def degrees(self, end: int, nodes: int) -> Tensor:
+        if nodes < self.nodes(end):
+            raise Declined("a node id that is out of range")
+        return self.derive(
+            ("degrees", end, nodes), lambda: self.end(end).bincount(minlength=nodes)
+        )
+
+    def graph(self, sources: int, destinations: int) -> Graph:
+        sizes = sources, destinations
+
+        def build() -> Graph:
+            try:
+                if len(self.ids) == 2:
+                    return Graph.from_csr(self.ids[0], self.ids[1], sizes, rows="dst")
+                return Graph.from_edges(self.end(0), self.end(1), sizes)
+            except ValueError as error:
+                raise Declined(str(error)) from None
+
+        return self.derive(sizes, build)
+
+    def _holds(self, ids: tuple[Tensor, ...]) -> bool:
+        return all(a is b or torch.equal(a, b) for a, b in zip(self.ids, ids))
+
+
+_by_sample: weakref.WeakValueDictionary[Hashable, Edges] = weakref.WeakValueDictionary()
+# For each tensor that keeps Edges alive, in order of use. There is no lock, since a
+# weak reference's callback may run anywhere; each access is one atomic operation.
+_by_owner: dict[Hashable, tuple[weakref.ref[Any], Edges]] = {}
+
+
+def unwrapped(index: Any) -> Tensor:
+    """The plain tensor of an index, which may be PyG's `EdgeIndex` or `Index`."""
+    index = getattr(index, "_data", index)
+    if not is_plain(index) or index.dtype not in (torch.int64, torch.int32):
+        raise Declined("an index that is not a dense tensor of int64 or int32")
+    ids: Tensor = index
+    return ids
+
+
+def find(*ids: Tensor, owner: Any = None) -> Edges:
+    """The Edges with these contents, which are remembered while `owner` lives."""
+    owner = _whole(ids[-1]) if owner is None else owner
+    key = id(owner), ids[-1].storage_offset(), ids[-1].dim()
+    sample = _sample(ids)
+    edges = _by_sample.get(sample)
+    if edges is not None and edges.ids[-1] is ids[-1]:
+        return edges  # Its own tensor must not be an owner, or it would live for ever.
+    known = _by_owner.pop(key, None)
+    if edges is None or not edges._holds(ids):
+        # Two indices may have one sample, and then `_by_sample` has only the later.
+        edges = known[1] if known and _sample(known[1].ids) == sample else None
+        if edges is None or not edges._holds(ids):
+            with torch.inference_mode(False):
+                contiguous = torch.contiguous_format
+                edges = Edges(*[x.clone(memory_format=contiguous) for x in ids])
+            _make_room(edges.count)
+    forget = _by_owner.pop  # Module globals may be gone when the callback runs.
+    _by_owner[key] = weakref.ref(owner, lambda _: forget(key, None)), edges
+    return edges
+
+
+def _whole(index: Tensor) -> Tensor:
+    """A view such as `edge_index[1]` is new on every call, but its base is not."""
+    base = index._base
+    return base if base is not None and base.shape[-1:] == index.shape[-1:] else index
+
+
+def _sample(ids: tuple[Tensor, ...]) -> Hashable:
+    last = ids[-1]
+    entries = last[..., :: last.shape[-1] // 7 + 1].reshape(-1).tolist()
+    return ids[0].shape, last.shape, last.dtype, last.device, *entries
+
+
+def _make_room(count: int) -> None:
+    counts = {key: edges.count for key, (_, edges) in _by_owner.copy().items()}
+    total = count + sum(counts.values())
+    most = max(_MAX_EDGES, 8 * count, 8 * max(counts.values(), default=0))
+    for position, (key, own) in enumerate(counts.items()):
+        if total <= most and len(counts) - position < _MAX_REMEMBERED:
+            return
+        _by_owner.pop(key, None)
+        total -= own
