@@ -20,7 +20,7 @@ _EDGE_ARRAYS = {
     "rgcn": (1.2, 2.0),
 }
 _FUSED_EDGE_ARRAYS = 0.5  # A fused step holds ids, weights and scores, but no messages.
-_NODE_ARRAYS, _MORE_NODE_ARRAYS = 24, {"pna": 80, "rgcn": 80}
+_NODE_ARRAYS, _MORE_NODE_ARRAYS = 32, {"pna": 100, "rgcn": 100}
 # In a narrower layer, the arrays of edge features and of ids are what counts.
 _SMALLEST_WIDTH = 32
 
