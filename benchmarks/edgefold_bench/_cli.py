@@ -17,6 +17,7 @@ from ._pyg import command as pyg
 from ._reference import WrongResultError
 from ._reports import commands as reports
 from ._run import NothingRanError
+from ._scatter import command as scatter
 from ._training import command as training
 from ._workloads import build, scaling, small_call
 
@@ -27,6 +28,7 @@ _COMMANDS: dict[str, _Command] = {
     "attention": attention.speed,
     "attention-memory": attention.peak_memory,
     "messages": messages.messages,
+    "scatter": scatter.scatter,
     "pyg": pyg.pyg,
     "training": training.training,
     "minibatch": minibatch.minibatch,

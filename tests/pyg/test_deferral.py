@@ -173,6 +173,14 @@ def an_autograd_function(s, v, u, e, i):
     return Reversal.apply(u + v) * u
 
 
+reverse = Reversal.apply
+
+
+@message
+def an_autograd_function_that_was_bound_before(s, v, u, e, i):
+    return reverse(u + v) * reverse(e.repeat(1, 5).flip(0))
+
+
 @message
 def edgefold_itself(s, v, u, e, i):
     graph = ef.Graph.from_edges(i, i, NODES)

@@ -24,7 +24,7 @@ def snapshot():
         GATConv.propagate,
         GATConv.edge_updater,
     ]
-    functions.append(torch.autograd.Function.apply.__func__)
+    functions.append(torch.autograd.graph.saved_tensors_hooks.__enter__)
     return dict(vars(MessagePassing)), [
         (f.__code__, f.__kwdefaults__, dict(vars(f))) for f in functions
     ]

@@ -38,7 +38,8 @@ _REFUSALS = (
 class Capture(TorchFunctionMode):
     def __init__(self, route: Propagation, row: Any) -> None:
         self.route, self.row = route, row
-        self.is_deferring = True
+        self._has_stopped = False
+        self._has_forward_mode = torch._C._is_fwd_grad_enabled()
         # After a reduction, a tensor with a row for each edge may be the nodes' instead.
         self.has_reduced = False
         self._nodes: list[weakref.ref[Node]] = []
@@ -79,7 +80,7 @@ class Capture(TorchFunctionMode):
                 return function(*args[:at], like, *args[at + 1 :], **kwargs)
 
         refusal = None
-        if self.is_deferring and (deferred or self._starts(function, args, tensors)):
+        if (deferred or self._starts(function, tensors)) and self.can_defer():
             try:
                 return self._defer_call(function, args, kwargs, tensors)
             except _REFUSALS as error:
@@ -96,7 +97,13 @@ class Capture(TorchFunctionMode):
             self.row.note_result(result, tensors, self.route.count)
         return result
 
-    def _starts(self, function: Any, args: Any, tensors: list[Tensor]) -> bool:
+    def can_defer(self) -> bool:
+        # The results of an autograd Function get a history that no Node would know of.
+        # That forward mode has been turned off is the only sign of being inside one.
+        is_inside = self._has_forward_mode and not torch._C._is_fwd_grad_enabled()
+        return not (is_inside or self._has_stopped or _state.transform())
+
+    def _starts(self, function: Any, tensors: list[Tensor]) -> bool:
         """Whether to defer an operation on plain tensors: a gather, or `lin(edge_attr)`."""
         if (rule := RULES.get(function)) is None:
             return False
@@ -111,8 +118,6 @@ class Capture(TorchFunctionMode):
         return any(x.ndim > 1 and x.shape[0] == count for x in tensors)
 
     def _defer_call(self, function: Any, args: Any, kwargs: Any, tensors: Any) -> Any:
-        if _state.transform():
-            raise Declined(f"it is inside {_state.transform()}")
         if kwargs.get("inplace"):
             return self._in_place(function, args, kwargs | {"inplace": False}, tensors)
         if rule := RULES.get(function):
@@ -141,7 +146,7 @@ class Capture(TorchFunctionMode):
             return tensors[0]
         if 0 in value.shape:
             raise Declined("it is empty")
-        if not operation.records and torch.is_inference_mode_enabled() is False:
+        if not operation.records:
             value = self._as_constant(value, tensors)
         node = Node(value, operation, self.route)
         if rule.is_view and isinstance(first, Node):
@@ -248,7 +253,7 @@ class Capture(TorchFunctionMode):
             if self.row is not None:
                 self.row.blame(cause)
             self.build(self.pending())
-        self.is_deferring = False
+        self._has_stopped = True
 
     def _before_write(self, targets: list[Tensor]) -> None:
         memory = _operations.memory_of(targets)

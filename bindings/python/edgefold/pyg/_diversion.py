@@ -88,6 +88,23 @@ class Diversion:
         vars(self._function).pop("__wrapped__", None)
 
 
+class Attribute:
+    """Gives a class another attribute, for one that it inherits or has from C."""
+
+    def __init__(self, owner: type, name: str, value: Any) -> None:
+        self._owner, self._name, self._value = owner, name, value
+        self._own = vars(owner).get(name)
+
+    def apply(self) -> None:
+        setattr(self._owner, self._name, self._value)
+
+    def undo(self) -> None:
+        if self._own is None:
+            delattr(self._owner, self._name)
+        else:
+            setattr(self._owner, self._name, self._own)
+
+
 class Patches:
     """Patches that are applied for as long as anyone holds them."""
 

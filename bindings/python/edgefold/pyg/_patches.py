@@ -10,7 +10,7 @@ from torch_geometric.nn import MessagePassing
 
 from . import _layers, _loops, _reductions, _relational, _state
 from ._compiling import skipped, under_dynamo
-from ._diversion import Diversion, Patches
+from ._diversion import Attribute, Diversion, Patches
 
 _STAND_INS: dict[str, Callable[..., Any]] = {
     "utils.scatter": _reductions.scatter,
@@ -74,7 +74,6 @@ class _Layers:
         generate = getattr(MessagePassing, "_set_jittable_templates", None)
         if Diversion.can_divert(generate):
             self._diversions[generate] = Diversion(generate, self._after_generating)
-        self._wraps_call = "__call__" not in vars(MessagePassing)
 
     def apply(self) -> None:
         waiting = [MessagePassing]
@@ -83,12 +82,8 @@ class _Layers:
             self._add(cls)
         for diversion in list(self._diversions.values()):
             diversion.apply()
-        if self._wraps_call:
-            MessagePassing.__call__ = _call
 
     def undo(self) -> None:
-        if self._wraps_call:
-            del MessagePassing.__call__
         for diversion in list(self._diversions.values()):
             diversion.undo()
 
@@ -131,4 +126,9 @@ def _call(self: Any, /, *args: Any, **kwargs: Any) -> Any:
     return _layers.call_layer(next_call, self, args, kwargs)
 
 
-patches = Patches(_Layers(), *_diversions())
+def _calls() -> list[Attribute]:
+    is_inherited = "__call__" not in vars(MessagePassing)
+    return [Attribute(MessagePassing, "__call__", _call)] if is_inherited else []
+
+
+patches = Patches(_Layers(), *_calls(), *_diversions())

@@ -38,7 +38,7 @@ _LEAST_VARIANCE = 1e-5  # PyG takes a smaller one for 0 in a standard deviation.
 
 def _capture() -> Any:
     capture = _state.thread.capture
-    return capture if capture is not None and capture.is_deferring else None
+    return capture if capture is not None and capture.can_defer() else None
 
 
 def _reduce(

@@ -13,11 +13,12 @@ from ._barriers import barriers
 from ._compiling import skipped, under_dynamo
 from ._deferred import Node, tensors_in
 from ._propagation import Value
+from ._rules.table import spellings
 
 # A tensor with fewer numbers than this for each edge, and fewer than the message has,
 # holds scores, distances or the like. It does not count as edges x width.
 _NARROW = 16
-_GATHERS = (Tensor.__getitem__, Tensor.index_select, torch.index_select)
+_GATHERS = (Tensor.__getitem__, *spellings("index_select"))
 
 
 class Row(NamedTuple):

@@ -20,7 +20,8 @@ IN_PLACE: dict[Any, Any] = {}  # From `Tensor.add_` to `Tensor.add`, and so on.
 
 
 def spellings(name: str) -> list[Any]:
-    spaces = (Tensor, torch, torch.nn.functional)
+    # PyG replaces torch.index_select, but a mode is shown the original.
+    spaces = (Tensor, torch, torch.nn.functional, torch._C._VariableFunctions)
     return [f for space in spaces if callable(f := getattr(space, name, None))]
 
 
