@@ -35,7 +35,7 @@ from edgefold.pyg import _edges
 @pytest.fixture
 def built(monkeypatch):
     """A weak reference to each Graph that is built."""
-    graphs, build = [], ef.Graph.from_edges
+    graphs, build = [], ef.Graph.from_edge_index
 
     def counting(*args):
         graph = build(*args)
@@ -43,7 +43,7 @@ def built(monkeypatch):
         return graph
 
     gc.collect()
-    monkeypatch.setattr(ef.Graph, "from_edges", counting)
+    monkeypatch.setattr(ef.Graph, "from_edge_index", counting)
     return graphs
 
 

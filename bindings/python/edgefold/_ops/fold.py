@@ -66,6 +66,11 @@ def explain(
     return _core.explain(_bind(*_script(reducer, message))[1])
 
 
+def function_of(reducer: str, message: Message) -> tuple[_core.Function, Sequence[Any]]:
+    """What such a `fold` runs, and on which arrays."""
+    return _bind(*_script(reducer, message))[1:]
+
+
 @contextlib.contextmanager
 def without_rewrites(*names: str) -> Iterator[None]:
     """For tests: turns off some of the Rewrites of kernels/message/rewrite.h."""

@@ -57,5 +57,4 @@ def propagation(adjacency: Any, flow: str, settings: Settings) -> Propagation:
         route.recognise(unwrapped(adjacency))
     else:
         route = Propagation(edges_of_matrix(adjacency, settings)[0])
-    route.given = adjacency
     return route

@@ -18,6 +18,7 @@ import torch
 from torch import Tensor
 from torch.overrides import TorchFunctionMode
 
+from .._plugins.torch.backend import backend
 from . import _operations, _state
 from ._barriers import barriers
 from ._compiling import call_uncompiled, skipped, under_dynamo
@@ -39,6 +40,7 @@ class Capture(TorchFunctionMode):
     def __init__(self, route: Propagation, row: Any) -> None:
         self.route, self.row = route, row
         self._has_stopped = False
+        self._records = torch.is_grad_enabled()
         self._has_forward_mode = torch._C._is_fwd_grad_enabled()
         # After a reduction, a tensor with a row for each edge may be the nodes' instead.
         self.has_reduced = False
@@ -49,7 +51,6 @@ class Capture(TorchFunctionMode):
     @contextlib.contextmanager
     def watching(self) -> Iterator[None]:
         outer, _state.thread.capture = _state.thread.capture, self
-        self.has_reduced = False
         barriers.hold(self)
         try:
             with self:
@@ -87,6 +88,8 @@ class Capture(TorchFunctionMode):
                 refusal = str(error) if isinstance(error, Declined) else None
         if self.row is not None:
             self.row.blame(function, refusal)
+        if deferred or function not in _operations.ONLY_LOOK:
+            self.route.folds = None  # There is more to this propagation than a fold.
         self.build(deferred)
         if written := _operations.written(function, args, kwargs):
             self._before_write(written)
@@ -101,7 +104,11 @@ class Capture(TorchFunctionMode):
         # The results of an autograd Function get a history that no Node would know of.
         # That forward mode has been turned off is the only sign of being inside one.
         is_inside = self._has_forward_mode and not torch._C._is_fwd_grad_enabled()
-        return not (is_inside or self._has_stopped or _state.transform())
+        # Under no_grad, a Message does not mark its parts as constants.
+        has_begun_to_record = not self._records and torch.is_grad_enabled()
+        return not (
+            is_inside or has_begun_to_record or self._has_stopped or _state.transform()
+        )
 
     def _starts(self, function: Any, tensors: list[Tensor]) -> bool:
         """Whether to defer an operation on plain tensors: a gather, or `lin(edge_attr)`."""
@@ -146,21 +153,14 @@ class Capture(TorchFunctionMode):
             return tensors[0]
         if 0 in value.shape:
             raise Declined("it is empty")
-        if not operation.records:
-            value = self._as_constant(value, tensors)
+        if self._records and not operation.records and value.dtype is not torch.bool:
+            value = value.like(value.message.stop_gradient())
         node = Node(value, operation, self.route)
         if rule.is_view and isinstance(first, Node):
             node.base = first.base or first
         self._nodes.append(weakref.ref(node))
         is_constant = not operation.records or function in _operations.DETACH
         return defer(node, [] if is_constant else tensors)
-
-    @staticmethod
-    def _as_constant(value: Value, operands: list[Tensor]) -> Value:
-        """Under `no_grad`, in case the fold is not."""
-        if value.dtype is torch.bool or not any(x.requires_grad for x in operands):
-            return value
-        return value.like(value.message.stop_gradient())
 
     def _in_place(self, function: Any, args: Any, kwargs: Any, tensors: Any) -> Tensor:
         target = args[0]
@@ -187,9 +187,11 @@ class Capture(TorchFunctionMode):
             raise Declined("it drops everything")
         if p == 0 or not training:
             return input
-        seed = int(torch.randint(2**63 - 1, (), device="cpu"))
+        seed = backend.draw_seed()
         args = input, p, seed, self.route, input.node.axis
-        return self.defer(RULES[seeded_dropout], seeded_dropout, args, {}, [input])
+        return self.defer(
+            RULES[seeded_dropout], seeded_dropout, args, {}, [input, seed]
+        )
 
     def _scatter(
         self,
@@ -239,11 +241,11 @@ class Capture(TorchFunctionMode):
             # The layer may yet ask for a gradient with respect to a tensor on the way.
             node.compute() if is_recorded else node.fold()
 
-    def let_out(self, tensors: Iterable[Tensor], cause: str) -> None:
+    def let_out(self, tensors: Iterable[Tensor]) -> None:
         """Builds tensors that outlive the propagation, and nothing on the way to them."""
         nodes = [x.node for x in tensors if type(x) is Deferred]
         if nodes and self.row is not None:
-            self.row.blame(cause)
+            self.row.blame("a tensor that outlives the propagation")
         for node in sorted(nodes, key=lambda node: node.age):
             node.fold()
 

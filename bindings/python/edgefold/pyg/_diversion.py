@@ -129,7 +129,7 @@ class Patches:
 
     def release(self, holder: object) -> None:
         with self.lock:
-            if self._holders == {holder}:
+            if len(self._holders) == 1 and holder in self._holders:
                 for patch in self._patches:
                     patch.undo()
             self._holders.discard(holder)

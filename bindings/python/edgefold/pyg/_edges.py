@@ -36,14 +36,16 @@ class Edges:
         self.ids, self.count = ids, ids[-1].shape[-1]
         self.serial = next(_serials)  # Unlike an id, it is never used again.
         self._derived: dict[Hashable, Any] = {}
-        _by_sample[_sample(ids)] = self
+        _by_tensor[id(ids[-1])] = self
+
+    def publish(self) -> None:
+        """Lets `find` recognise a copy of the ids."""
+        _by_sample[self.derive("sample", lambda: _sample(self.ids))] = self
 
     def derive(self, key: Hashable, make: Callable[[], _T]) -> _T:
         """Calls `make` the first time. The result must not refer to these Edges."""
         if key not in self._derived:
-            # A tensor that is made in inference mode could not be used in training.
-            with torch.inference_mode(False):
-                self._derived[key] = make()
+            self._derived[key] = for_any_mode(make)
         result: _T = self._derived[key]
         return result
 
@@ -84,6 +86,8 @@ class Edges:
             try:
                 if len(self.ids) == 2:
                     return Graph.from_csr(self.ids[0], self.ids[1], sizes, rows="dst")
+                if self.ids[0].dim() == 2:
+                    return Graph.from_edge_index(self.ids[0], sizes)
                 return Graph.from_edges(self.end(0), self.end(1), sizes)
             except ValueError as error:
                 raise Declined(str(error)) from None
@@ -91,9 +95,20 @@ class Edges:
         return self.derive(sizes, build)
 
     def _holds(self, ids: tuple[Tensor, ...]) -> bool:
-        return all(a is b or torch.equal(a, b) for a, b in zip(self.ids, ids))
+        own, last = self.ids[-1], ids[-1]
+        is_alike = len(ids) == len(self.ids) and own.dtype is last.dtype
+        return is_alike and all(map(torch.equal, self.ids, ids))
 
 
+def for_any_mode(make: Callable[[], _T]) -> _T:
+    """A tensor that is made in inference mode could not be used in training."""
+    if not torch.is_inference_mode_enabled():
+        return make()
+    with torch.inference_mode(False):
+        return make()
+
+
+_by_tensor: weakref.WeakValueDictionary[int, Edges] = weakref.WeakValueDictionary()
 _by_sample: weakref.WeakValueDictionary[Hashable, Edges] = weakref.WeakValueDictionary()
 # For each tensor that keeps Edges alive, in order of use. There is no lock, since a
 # weak reference's callback may run anywhere; each access is one atomic operation.
@@ -111,20 +126,17 @@ def unwrapped(index: Any) -> Tensor:
 
 def find(*ids: Tensor, owner: Any = None) -> Edges:
     """The Edges with these contents, which are remembered while `owner` lives."""
+    if edges := _by_tensor.get(id(ids[-1])):
+        return edges  # Its own tensor must not be an owner, or it would live for ever.
     owner = _whole(ids[-1]) if owner is None else owner
     key = id(owner), ids[-1].storage_offset(), ids[-1].dim()
-    sample = _sample(ids)
-    edges = _by_sample.get(sample)
-    if edges is not None and edges.ids[-1] is ids[-1]:
-        return edges  # Its own tensor must not be an owner, or it would live for ever.
-    known = _by_owner.pop(key, None)
+    _, edges = _by_owner.pop(key, (None, None))
     if edges is None or not edges._holds(ids):
-        # Two indices may have one sample, and then `_by_sample` has only the later.
-        edges = known[1] if known and _sample(known[1].ids) == sample else None
+        edges = _by_sample.get(sample := _sample(ids))
         if edges is None or not edges._holds(ids):
-            with torch.inference_mode(False):
-                contiguous = torch.contiguous_format
-                edges = Edges(*[x.clone(memory_format=contiguous) for x in ids])
+            packed = torch.contiguous_format
+            copies = for_any_mode(lambda: [x.clone(memory_format=packed) for x in ids])
+            edges = _by_sample[sample] = Edges(*copies)
             _make_room(edges.count)
     forget = _by_owner.pop  # Module globals may be gone when the callback runs.
     _by_owner[key] = weakref.ref(owner, lambda _: forget(key, None)), edges
@@ -139,8 +151,8 @@ def _whole(index: Tensor) -> Tensor:
 
 def _sample(ids: tuple[Tensor, ...]) -> Hashable:
     last = ids[-1]
-    entries = last[..., :: last.shape[-1] // 7 + 1].reshape(-1).tolist()
-    return ids[0].shape, last.shape, last.dtype, last.device, *entries
+    entries = last[..., :: last.shape[-1] // 7 + 1].tolist()
+    return ids[0].shape, last.shape, last.dtype, last.device, str(entries)
 
 
 def _make_room(count: int) -> None:

@@ -2,15 +2,19 @@
 
 import contextlib
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from typing import Any
 
 import torch
-from torch.nn.modules.module import _global_forward_hooks
+import torch_geometric
+from torch import Tensor
+from torch.nn.modules import module as modules
+from torch_geometric.nn import GATConv, GATv2Conv
 
 from . import _adjacency, _state
 from ._capture import Capture
-from ._deferred import Deferred, tensors_in
+from ._deferred import tensors_in
+from ._recipes import Situation
 from ._state import Declined, LayerCall
 
 _EDGE_HOOKS = [
@@ -18,25 +22,52 @@ _EDGE_HOOKS = [
     for stage in ("message", "aggregate", "edge_update")
     for when in ("pre_", "")
 ]
-_PROPAGATE_HOOKS = ["_propagate_forward_pre_hooks", "_propagate_forward_hooks"]
-_METHODS = {"forward", "message", "aggregate", "update", "edge_update"}
+_UNTRUSTED_IF_SET = [
+    *(
+        "forward",
+        "propagate",
+        "message",
+        "aggregate",
+        "update",
+        "edge_update",
+        "cached",
+    ),
+    *("_propagate_forward_pre_hooks", "_propagate_forward_hooks", *_EDGE_HOOKS),
+]
+_GLOBAL_HOOKS = [
+    getattr(modules, f"_global_{stage}_{when}hooks")
+    for stage in ("forward", "backward")
+    for when in ("pre_", "")
+]
+_PYG_LAYERS = "torch_geometric.nn.conv."
+# The layers of a later PyG have not been read, and are treated as a user's own.
+_IS_KNOWN = [int(x) for x in torch_geometric.__version__.split(".")[:2]] <= [2, 8]
 
 
-@contextlib.contextmanager
-def calling(
-    layer: Any, settings: _state.Settings, arguments: Any
-) -> Iterator[LayerCall]:
-    thread = _state.thread
+def call_layer(
+    function: Callable[..., Any],
+    layer: Any,
+    args: Any,
+    kwargs: Any,
+    is_whole: bool = True,
+) -> Any:
+    """Runs `MessagePassing.__call__`, or else a `propagate` that is called without it."""
+    if (settings := _state.current_settings()) is None:
+        return function(*args, **kwargs)
+    thread, arguments = _state.thread, (*args, *kwargs.values())
     if thread.capture is not None:
         thread.capture.stop("a layer inside the message")
     call = LayerCall(layer, settings, _width(layer, arguments))
-    if thread.open_row is not None:
-        call.row = thread.open_row(layer)
+    call.is_trusted = is_whole and _is_trusted(layer, arguments)
     outer, thread.call = thread.call, call
     try:
-        with call.row or contextlib.nullcontext():
-            yield call
+        if thread.open_row is None:
+            result = function(*args, **kwargs)
+        else:
+            with thread.open_row(layer) as call.row:
+                result = function(*args, **kwargs)
         _finish(call)
+        return result
     finally:
         thread.call = outer
 
@@ -44,7 +75,7 @@ def calling(
 def _finish(call: LayerCall) -> None:
     if (capture := call.capture) is not None:
         call.capture = None
-        capture.let_out(capture.pending(), "a tensor that the layer keeps")
+        capture.let_out(capture.pending())
 
 
 def _width(layer: Any, arguments: Any) -> int:
@@ -57,87 +88,117 @@ def _width(layer: Any, arguments: Any) -> int:
     return max([math.prod(x.shape[1:]) for x in features], default=1)
 
 
-def call_layer(
-    next_call: Callable[..., Any], layer: Any, args: Any, kwargs: Any
-) -> Any:
-    """Stands in for `MessagePassing.__call__`."""
-    if (settings := _state.current_settings()) is None:
-        return next_call(*args, **kwargs)
-    arguments = (*args, *kwargs.values())
-    with calling(layer, settings, arguments) as call:
-        call.is_trusted = _is_trusted(layer, arguments, kwargs)
-        return next_call(*args, **kwargs)
-
-
-def _is_trusted(layer: Any, arguments: Any, kwargs: Any) -> bool:
-    fields = vars(layer)
+def _is_trusted(layer: Any, arguments: Any) -> bool:
+    cls = type(layer)
     return (
-        type(layer).__module__.startswith("torch_geometric.nn.conv.")
-        and _METHODS.isdisjoint(fields)
-        and not fields.get("cached")
-        and not any(fields.get(hooks) for hooks in _PROPAGATE_HOOKS + _EDGE_HOOKS)
-        # Before PyG 2.8, return_attention_weights=False returns the weights too.
-        and kwargs.get("return_attention_weights") is None
-        and not any(isinstance(x, bool) for x in arguments)
+        _IS_KNOWN
+        and cls.__module__.startswith(_PYG_LAYERS)
+        and cls.forward.__module__.startswith(_PYG_LAYERS)
+        and not any(map(vars(layer).get, _UNTRUSTED_IF_SET))
+        # It is return_attention_weights. Before PyG 2.8, False returns them too.
+        and not {bool, int} & set(map(type, arguments))
     )
+
+
+class _Postponed:
+    """A call of `edge_updater`. GAT only hands its result to `propagate`."""
+
+    def __init__(self, function: Callable[..., Any], args: Any, kwargs: Any) -> None:
+        self.function, self.args, self.kwargs = function, args, kwargs
+
+    def run(self) -> Any:
+        return self.function(*self.args, **self.kwargs)
 
 
 def capturing(original: Callable[..., Any]) -> Callable[..., Any]:
     """Makes the handler of a `propagate` or an `edge_updater`."""
+    is_updater = original.__name__ == "edge_updater"
 
     def handler(layer: Any, /, *args: Any, **kwargs: Any) -> Any:
-        call, settings = _state.thread.call, _state.current_settings()
-        if settings is None:
-            return original(layer, *args, **kwargs)
+        call = _state.thread.call
         if call is not None and call.layer is layer:
+            if is_updater and call.is_trusted and _takes_postponed(type(layer)):
+                return _Postponed(original, (layer, *args), kwargs)
             return _propagate(original, call, args, kwargs)
-        with calling(layer, settings, (*args, *kwargs.values())) as call:
-            return _propagate(original, call, args, kwargs)
+        if _state.current_settings() is None:
+            return original(layer, *args, **kwargs)
+        return call_layer(handler, layer, (layer, *args), kwargs, is_whole=False)
 
     return handler
+
+
+def _takes_postponed(cls: Any) -> bool:
+    return cls in (GATConv, GATv2Conv) and cls.propagate is cls._jinja_propagate
 
 
 def _propagate(original: Any, call: LayerCall, args: Any, kwargs: Any) -> Any:
     if (outer := _state.thread.capture) is not None:
         outer.stop("a propagation inside the message")
+    _finish(call)
+    adjacency, situation = args[0], None
     try:
         with torch._C.DisableTorchFunction():
-            capture = _capture_for(call, args, kwargs)
+            if not _is_taken(call, adjacency):
+                raise Declined("")
+            if situation := _situation(call, args, kwargs):
+                with contextlib.suppress(Declined):
+                    return situation.replay(
+                        _adjacency.edges_of_index(adjacency, call.settings)
+                    )
+            _check_modules(call.layer)
+            route = _adjacency.propagation(adjacency, call.layer.flow, call.settings)
     except Declined as reason:
-        if call.row is not None:
+        if call.row is not None and str(reason):
             call.row.note_left(str(reason))
-        capture = None
-    if capture is None:
-        _finish(call)
-        return original(call.layer, *args, **kwargs)
+        route = None
+    if route is None:
+        return _run(original, call.layer, args, kwargs)
 
+    route.folds = [] if situation else None
+    capture = call.capture = Capture(route, call.row)
     with capture.watching():
-        result = original(call.layer, *args, **kwargs)
-    # GAT hands its weights from edge_updater to propagate, and others keep them in
-    # `_alpha` until the call ends.
-    kept = (result, vars(call.layer).get("_alpha")) if call.is_trusted else ()
-    loose = [x for x in capture.pending() if not any(x is y for y in kept)]
-    capture.let_out(loose, "a tensor that the layer keeps")
+        result = _run(original, call.layer, args, kwargs)
+    # Some of PyG's layers keep their attention weights there until the call ends.
+    kept = vars(call.layer).get("_alpha") if call.is_trusted else None
+    capture.let_out([x for x in capture.pending() if x is not kept])
+    if situation:
+        with contextlib.suppress(Declined):
+            situation.learn(route, result)
+    route.folds = None
     return result
 
 
-def _capture_for(call: LayerCall, args: Any, kwargs: Any) -> Capture | None:
-    adjacency = args[0] if args else kwargs.get("edge_index")
-    if call.is_trusted and call.capture and call.capture.route.given is adjacency:
-        reused: Capture = call.capture
-        return reused
-    _finish(call)
+def _run(original: Any, layer: Any, args: Any, kwargs: Any) -> Any:
+    def given(x: Any) -> Any:
+        return x.run() if type(x) is _Postponed else x
+
+    return original(
+        layer, *map(given, args), **{k: given(x) for k, x in kwargs.items()}
+    )
+
+
+def _is_taken(call: LayerCall, adjacency: Any) -> bool:
+    """False if there are no edges. Otherwise it is True, or raises with the reason."""
     if cause := _state.transform():
         raise Declined(f"left to PyG inside {cause}")
     count = _adjacency.count_edges(adjacency)
-    if count == 0:
-        return None
-    if not call.settings.pays(count, call.width):
+    if count and not call.settings.pays(count, call.width):
         raise Declined("left to PyG, as the graph is small")
-    _check_modules(call.layer)
-    route = _adjacency.propagation(adjacency, call.layer.flow, call.settings)
-    capture = call.capture = Capture(route, call.row)
-    return capture
+    return count > 0
+
+
+def _situation(call: LayerCall, args: Any, kwargs: Any) -> Situation | None:
+    """None if this propagation must be captured, and cannot be learnt from."""
+    if not call.is_trusted or call.row or kwargs or not _state.is_plain(args[0]):
+        return None
+    if torch._C._is_any_autocast_enabled() or any(_GLOBAL_HOOKS):
+        return None
+    # A postponed call has the layer and the same edge_index before its own arguments.
+    arguments = [x.args[2:] if type(x) is _Postponed else x for x in args[1:]]
+    try:
+        return Situation(call.layer, arguments, args[0].shape[1])
+    except Declined:
+        return None
 
 
 def _check_modules(layer: Any) -> None:
@@ -148,7 +209,7 @@ def _check_modules(layer: Any) -> None:
             raise Declined(f"left to PyG, as the layer has {hooks[1:]}")
     for module in list(layer.modules())[1:]:
         name = type(module).__name__
-        if module._forward_hooks or _global_forward_hooks:
+        if module._forward_hooks or modules._global_forward_hooks:
             raise Declined(f"left to PyG, as its {name} has a forward hook")
         if module._compiled_call_impl is not None or "_orig_mod" in module._modules:
             raise Declined(f"left to PyG, as its {name} is compiled")
@@ -157,6 +218,5 @@ def _check_modules(layer: Any) -> None:
 def let_out_stored(call: LayerCall) -> None:
     """Before a reduction, builds what the layer has stored, so that it has a gradient."""
     if not call.is_trusted:
-        stored = [x for x in vars(call.layer).values() if type(x) in (Deferred, list)]
-        recorded = [x for x in tensors_in(stored) if x.requires_grad]
-        call.capture.let_out(recorded, "a tensor that the layer keeps")
+        stored: list[Tensor] = tensors_in(vars(call.layer).values())
+        call.capture.let_out([x for x in stored if x.requires_grad])

@@ -35,6 +35,13 @@ def _handed_out(x: Tensor) -> Tensor:
     return x if call and call.is_trusted else x.clone()
 
 
+def _index_of(edges: Edges) -> Tensor:
+    edge_index = _handed_out(edges.ids[0])
+    if edge_index is not edges.ids[0]:
+        edges.publish()
+    return edge_index
+
+
 def _without_loops(edges: Edges) -> tuple[Edges, Tensor | None]:
     """The Edges that are not loops, and their ids unless that is all of them."""
 
@@ -74,7 +81,7 @@ def remove_self_loops(original: Any, edge_index: Any, edge_attr: Any = None) -> 
         edge_attr = (
             _handed_out(edge_attr) if kept is None else edge_attr.index_select(0, kept)
         )
-    return _handed_out(edges.ids[0]), edge_attr
+    return _index_of(edges), edge_attr
 
 
 def add_self_loops(
@@ -89,7 +96,7 @@ def add_self_loops(
     if edge_attr is not None:
         loop_attr = compute_loop_attr(edges.ids[0], edge_attr, nodes, False, fill_value)
         edge_attr = torch.cat([edge_attr, loop_attr])
-    return _handed_out(_with_loops(edges, nodes).ids[0]), edge_attr
+    return _index_of(_with_loops(edges, nodes)), edge_attr
 
 
 def add_remaining_self_loops(
@@ -104,7 +111,7 @@ def add_remaining_self_loops(
     if edge_attr is None or kept is None:
         return add_self_loops(None, others.ids[0], edge_attr, fill_value, nodes)
     # A loop keeps its own data. PyG does that, and the Graph will be found by content.
-    _with_loops(others, nodes)
+    _with_loops(others, nodes).publish()
     raise Declined
 
 
@@ -124,7 +131,7 @@ def gcn_norm(
     nodes, dtype = _nodes(edges, num_nodes), dtype or torch.get_default_dtype()
     if add_self_loops:
         edges = _with_loops(_without_loops(edges)[0], nodes)
-        edge_index = _handed_out(edges.ids[0])
+        edge_index = _index_of(edges)
 
     # Without weights, `improved` changes nothing in PyG.
     def make() -> Tensor:

@@ -27,6 +27,8 @@ READ_ONLY_THE_SHAPE = dict.fromkeys(
     | _functions("zeros_like ones_like empty_like full_like rand_like randn_like"),
     0,
 ) | dict.fromkeys(_functions("expand_as view_as reshape_as type_as to"), 1)
+# These compute nothing, and their results have their arguments' gradients.
+ONLY_LOOK = _functions("__getitem__ view reshape unsqueeze squeeze t")
 DETACH = _functions("detach")
 SPLITS = _functions("split chunk unbind")
 SCATTERS = _functions("scatter_add scatter_add_ index_add index_add_")

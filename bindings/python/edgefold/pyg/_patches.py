@@ -123,7 +123,12 @@ def _call(self: Any, /, *args: Any, **kwargs: Any) -> Any:
     next_call = super(MessagePassing, self).__call__
     if under_dynamo():
         return next_call(*args, **kwargs)
-    return _layers.call_layer(next_call, self, args, kwargs)
+    # Another thread must not undo the patches in the middle of this call.
+    patches.hold(holder := object())
+    try:
+        return _layers.call_layer(next_call, self, args, kwargs)
+    finally:
+        patches.release(holder)
 
 
 def _calls() -> list[Attribute]:

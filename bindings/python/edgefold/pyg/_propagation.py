@@ -54,7 +54,8 @@ class Propagation:
         self.edges, self.count = edges, edges.count
         self.device = edges.ids[0].device
         self.on_build: Callable[[Any], None] | None = None  # Set while `explain` runs.
-        self.given: Any = None  # The edge_index or the matrix, as PyG has it.
+        # If it is a list, each fold adds its reducers, its Message and its results.
+        self.folds: list[tuple[Sequence[str], Message, list[Tensor]]] | None = None
         self.is_reversed = is_reversed
         self._nodes: list[int | None] = [None, None]
         # Each index is kept, so that no other can have its address.
@@ -104,23 +105,30 @@ class Propagation:
     def degrees(self, end: int, nodes: int) -> Tensor:
         return self.edges.degrees(end ^ self.is_reversed, nodes)
 
+    def sizes(self) -> list[int]:
+        """The numbers of nodes for the two rows of the edge_index.
+
+        An end from which nothing was gathered is usually the same nodes as the other.
+        Guessing so saves building a second Graph.
+        """
+        rows = self._nodes[::-1] if self.is_reversed else self._nodes
+        known = max([n or 0 for n in rows])
+        return [
+            max(self.edges.nodes(i), known) if n is None else n
+            for i, n in enumerate(rows)
+        ]
+
     def fold(self, reducers: Sequence[str], value: Value) -> list[Tensor]:
         """Reduces `value` in each way, to tensors with its type and its axes."""
-        rows = self._nodes[::-1] if self.is_reversed else self._nodes
-        sizes = [self.edges.nodes(i) if n is None else n for i, n in enumerate(rows)]
-        if None in rows and rows[0] != rows[1]:
-            # The other end is usually the same nodes. Guessing so saves a second Graph.
-            known = max(n for n in rows if n is not None)
-            sizes = [s if n is not None else max(s, known) for s, n in zip(sizes, rows)]
-        graph = self.edges.graph(*sizes)
+        graph = self.edges.graph(*self.sizes())
+        if self.is_reversed:
+            graph = graph.reverse()
         try:
-            outs = fold(
-                tuple(reducers),
-                graph.reverse() if self.is_reversed else graph,
-                value.message,
-            )
+            outs = list(fold(tuple(reducers), graph, value.message))
         except ValueError as error:  # It has too many operations.
             raise Declined(str(error)) from None
+        if self.folds is not None:
+            self.folds.append((reducers, value.message, outs))
         if outs[0].dtype.itemsize < value.dtype.itemsize:
             raise Declined("it widens its floating type")
         if value.axis:

@@ -33,6 +33,13 @@ _AGGREGATIONS = {
     aggr.VarAggregation: "var",
     aggr.StdAggregation: "std",
 }
+# The rows exist already, so a fold saves less here than in a propagation. PyTorch is
+# quick at sums, and slow at the gradients of the rest. These count elements.
+_LEAST_TO_SAVE_A_GRADIENT, _LEAST_FOR_MANY_USES, _LEAST_FOR_ONE_USE = (
+    2**18,
+    2**21,
+    2**24,
+)
 _LEAST_VARIANCE = 1e-5  # PyG takes a smaller one for 0 in a standard deviation.
 
 
@@ -52,7 +59,8 @@ def _reduce(
         value = x.node if type(x) is Deferred else _plain(capture.route, x, dim)
         results: list[Tensor] = capture.reduce(reducers, value, index, dim, size)
         return results
-    route, value = _over_index(x, index, dim, size)
+    is_linear = reducers in (["sum"], ["mean"])
+    route, value = _over_index(x, index, dim, size, is_linear)
     return route.fold(reducers, value)
 
 
@@ -65,13 +73,22 @@ def _plain(route: Propagation, x: Any, dim: int) -> Value:
     return on_edges(route, x)
 
 
-def _over_index(x: Any, index: Any, dim: int, size: Any) -> tuple[Propagation, Value]:
+def _over_index(
+    x: Any, index: Any, dim: int, size: Any, is_linear: bool
+) -> tuple[Propagation, Value]:
     """For pooling, and other reductions that are not part of a propagation."""
     settings = _state.current_settings()
     if settings is None or not is_plain(x) or not settings.takes(x) or x.ndim < 2:
         raise Declined
-    index = unwrapped(index)
-    if index.shape != x.shape[:1] or not settings.pays(len(x), math.prod(x.shape[1:])):
+    if not is_linear and x.requires_grad and torch.is_grad_enabled():
+        least = _LEAST_TO_SAVE_A_GRADIENT
+    else:  # Inside a layer, the index is likely to come again.
+        least = (
+            _LEAST_FOR_ONE_USE if _state.thread.call is None else _LEAST_FOR_MANY_USES
+        )
+    if not settings.pays(len(x), x.numel() // max(len(x), 1), least):
+        raise Declined
+    if (index := unwrapped(index)).shape != x.shape[:1]:
         raise Declined
     route = Propagation(find(index))
     route.set_nodes(SOURCE, 1)
@@ -161,7 +178,7 @@ def softmax(
     if not isinstance(src, Tensor) or not -src.ndim <= dim < src.ndim:
         raise Declined
     if (capture := _capture()) is None:
-        route, x = _over_index(src, index, dim, num_nodes)
+        route, x = _over_index(src, index, dim, num_nodes, is_linear=False)
         return route.fold(["none"], x.like(x.message.edge_softmax()))[0]
     # `ptr` says no more than `index` does.
     args = src, unwrapped(index), None, num_nodes, dim

@@ -8,7 +8,7 @@ from torch_geometric.nn.conv import FastRGCNConv, RGCNConv
 
 from .._ops.message import Message, edge, src
 from . import _adjacency, _state
-from ._edges import Edges, find, unwrapped
+from ._edges import Edges, find, for_any_mode, unwrapped
 from ._propagation import DESTINATION, SOURCE, Propagation, Value
 from ._state import FLOATING, Declined, is_plain
 
@@ -103,6 +103,5 @@ def _shares(route: Propagation, types: Edges, dtype: torch.dtype) -> Tensor:
     key = route.edges.serial, route.is_reversed, dtype
     if (shares := latest.get(key)) is None:
         latest.clear()
-        with torch.inference_mode(False):
-            shares = latest[key] = make()
+        shares = latest[key] = for_any_mode(make)
     return shares

@@ -26,9 +26,9 @@ class Settings(NamedTuple):
     gpu: bool
     min_edges: int | None
 
-    def pays(self, edges: int, width: int) -> bool:
+    def pays(self, edges: int, width: int, least: int = _ELEMENTS_THAT_PAY) -> bool:
         if self.min_edges is None:
-            return edges * width >= _ELEMENTS_THAT_PAY
+            return edges * width >= least
         return edges >= max(self.min_edges, 1)
 
     def takes(self, x: Tensor) -> bool:
@@ -54,8 +54,8 @@ class LayerCall:
     def __init__(self, layer: Any, settings: Settings, width: int) -> None:
         self.layer, self.settings = layer, settings
         self.width = width  # A guess at the number of elements in one message.
-        # Whether all of the call is PyG's own code, which is known to keep the
-        # attention weights and the new edge_index to itself, and not to change them.
+        # Whether the call runs PyG's own code, which is known to keep its attention
+        # weights and its new edge_index to itself, and not to change them.
         self.is_trusted = False
         self.capture: Any = None  # That of the latest propagate or edge_updater.
         self.row: Any = None  # Its row of the report, if `explain` is running.

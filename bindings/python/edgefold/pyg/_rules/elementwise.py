@@ -236,7 +236,7 @@ rule(Tensor.double)(lambda route, input: _to(route, input, torch.float64))
 
 
 def seeded_dropout(
-    input: Tensor, p: float, seed: int, route: Propagation, axis: int
+    input: Tensor, p: float, seed: Tensor, route: Propagation, axis: int
 ) -> Tensor:
     """Stands for PyTorch's dropout, so that a fold and a built tensor have one mask."""
     message = edge_message(input, axis).dropout(p, seed)
@@ -244,6 +244,6 @@ def seeded_dropout(
 
 
 @rule(seeded_dropout)
-def _dropout(route: Propagation, input: Any, p: float, seed: int, *_: Any) -> Value:
+def _dropout(route: Propagation, input: Any, p: float, seed: Tensor, *_: Any) -> Value:
     x = on_edges(route, input)
     return x.like(x.message.dropout(p, seed))
