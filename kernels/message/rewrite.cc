@@ -154,6 +154,10 @@ class Rewriter {
         (!x->operands.empty() && x.operand(0)->size() == 0)) {
       return x;
     }
+    if (x->kind == Kind::kSlice && x.operand(0)->kind == Kind::kConcat &&
+        rewrites_.split_products) {
+      return SliceOfParts(x);
+    }
     if (x->kind == Kind::kMatmul && rewrites_.on_nodes)
       x = Matmul(x.operand(0), OnTable(x.operand(1)), x->absorbing);
     if (x->Is(Elementwise::kAdd) && rewrites_.on_nodes)
@@ -258,6 +262,37 @@ class Rewriter {
     return terms.size() > 2 ? Sum(terms) : x;
   }
 
+  // Slices the parts of a concatenation instead, so that a product that follows
+  // can see them.
+  Symbol SliceOfParts(Symbol x) {
+    const Symbol whole = x.operand(0);
+    const int64_t count = x->shape[x->axis];
+    Symbols parts;
+    int64_t start = x->start;
+    for (size_t i = 0; i < whole->operands.size(); ++i) {
+      const Symbol part = whole.operand(i);
+      const auto sliced = [&] {
+        return Visit(Slice(part, x->axis, start, x->step, count));
+      };
+      if (whole->axis != x->axis) {
+        parts.push_back(sliced());
+        continue;
+      }
+      const int64_t size = part->shape[x->axis];
+      if (x->step == 1 && start >= 0 && start + count <= size) return sliced();
+      start -= size;
+    }
+    return parts.empty() ? x : Join(parts, whole->axis);
+  }
+
+  // Whether `x` is a product on the edges, by a shared matrix that widens them.
+  static bool Widens(Symbol x) {
+    x = Unreshaped(x);
+    return x->kind == Kind::kMatmul && x->domain == kEdges &&
+           x->shape[0] == 1 && x.operand(1)->domain == kShared &&
+           !x->absorbing && x.operand(1)->shape[1] < x->shape[2];
+  }
+
   Symbol SplitProduct(Symbol x) {
     const Symbol rows = Unreshaped(x.operand(0));
     const Symbol matrix = x.operand(1);
@@ -281,8 +316,13 @@ class Rewriter {
       }
       return Broadcast(Sum(terms), x->shape);
     }
+    // (e @ a) @ b is e @ (a @ b), if e is the narrower.
+    if (Widens(rows) && !x->absorbing)
+      return Visit(Matmul(rows.operand(0), Matmul(rows.operand(1), matrix)));
     const auto is_movable = [&](Symbol part) {
-      return IsNodeData(OnNodes(part)) && part->shape == rows->shape;
+      const bool joins = Widens(part) && !x->absorbing &&
+                         Unreshaped(part)->shape.back() == matrix->shape[1];
+      return (joins || IsNodeData(OnNodes(part))) && part->shape == rows->shape;
     };
     if (const Symbols parts = Terms(rows);
         parts.size() > 1 && std::ranges::all_of(parts, is_movable)) {

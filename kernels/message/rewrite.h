@@ -2,6 +2,7 @@
 // edges. With u and v the rows of an edge's ends, and e its own:
 //
 //   concat(v, u) @ w         ->  (v @ w1) + (u @ w2), each once for a node
+//   (e @ w1) @ w2            ->  e @ (w1 @ w2), if w1 widens e
 //   sum of a * (e @ w)       ->  (sum of a * e) @ w
 //   v . (e @ w)              ->  (w @ v) . e
 //   max of u + v             ->  (max of u) + v
@@ -20,7 +21,8 @@ struct Rewrites {
   // What depends on one end alone is computed for each node, and a matrix that
   // depends on one table alone for each of its rows.
   bool on_nodes = true;
-  // A product is split over a concatenation or a sum of node data.
+  // A product is split over a concatenation or a sum of node data, and is
+  // joined with a product before it that widens the edges' data.
   bool split_products = true;
   // A product that is only summed over the edges is done after the sum.
   bool product_after_sum = true;

@@ -149,7 +149,7 @@ CASES = [
     case("LEConv", inputs="x index weight"),
     case("PNAConv", **PNA),
     case("PNAConv", inputs="x index attr", edge_dim=D, towers=2, pre_layers=2, **PNA),
-    case("PNAConv", towers=4, divide_input=True, **PNA),
+    case("PNAConv", towers=4, divide_input=True, post_layers=2, train_norm=True, **PNA),
     case("ClusterGCNConv", diag_lambda=0.5),
     case("GENConv"),
     case("GENConv", inputs="x index attr", edge_dim=D, learn_t=True, msg_norm=True),

@@ -40,6 +40,10 @@ def heads(x):
     return (x.e @ x.w).reshape(2, 4)
 
 
+def towers(x):
+    return x.concat([x.uh, x.vh, x.concat([x.e[None, :4]] * 2, 0)])
+
+
 def gat(x):
     return (x.us + x.vs).leaky_relu(0.2)
 
@@ -64,6 +68,13 @@ CASES = {
             lambda x: (x.concat([x.v, x.u - x.v, x.u2]) @ x.tall).tanh(),
         ),
         "a sum": ("mean", lambda x: ((x.u + x.v + x.bias) @ x.w).gelu()),
+        "two products": ("max", lambda x: ((x.e @ x.w) @ x.tall[:8]).tanh()),
+        "two products and a bias": (
+            "max",
+            lambda x: ((x.e @ x.w + x.w[0]) @ x.tall[:8]).tanh(),
+        ),
+        "one tower": ("max", lambda x: (towers(x)[1] @ x.tall[:12]).tanh()),
+        "a slice of one part": ("min", lambda x: x.concat([x.e, x.u])[7:11] @ x.w[:4]),
         "a scaled row": ("min", lambda x: ((x.scale * x.u) @ x.w).tanh()),
     },
     "product_after_sum": {
@@ -125,6 +136,9 @@ NEAR_MISSES = {
         "none",
         lambda x: (x.vh * heads(x)).mean(-1, keepdims=True),
     ),
+    "a slice of two parts": ("max", lambda x: x.concat([x.e, x.u])[3:9] @ x.w),
+    "a slice in steps": ("max", lambda x: x.concat([x.e, x.u, x.v])[::-3] @ x.w),
+    "two products with heads": ("max", lambda x: (heads(x) + x.uh) @ x.tall[:4]),
     "stacked rows": ("max", lambda x: x.concat([x.u[None], x.v[None]], 0) @ x.w),
     "dropout before a product": ("sum", lambda x: x.u.dropout(0.5, seed=1) @ x.w),
     "a stopped gradient": ("sum", lambda x: (x.u + x.v).stop_gradient() * x.e @ x.w),

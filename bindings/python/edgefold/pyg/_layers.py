@@ -34,11 +34,6 @@ _UNTRUSTED_IF_SET = [
     ),
     *("_propagate_forward_pre_hooks", "_propagate_forward_hooks", *_EDGE_HOOKS),
 ]
-_GLOBAL_HOOKS = [
-    getattr(modules, f"_global_{stage}_{when}hooks")
-    for stage in ("forward", "backward")
-    for when in ("pre_", "")
-]
 _PYG_LAYERS = "torch_geometric.nn.conv."
 # The layers of a later PyG have not been read, and are treated as a user's own.
 _IS_KNOWN = [int(x) for x in torch_geometric.__version__.split(".")[:2]] <= [2, 8]
@@ -191,7 +186,7 @@ def _situation(call: LayerCall, args: Any, kwargs: Any) -> Situation | None:
     """None if this propagation must be captured, and cannot be learnt from."""
     if not call.is_trusted or call.row or kwargs or not _state.is_plain(args[0]):
         return None
-    if torch._C._is_any_autocast_enabled() or any(_GLOBAL_HOOKS):
+    if torch._C._is_any_autocast_enabled() or _state.has_hooks(call.layer):
         return None
     # A postponed call has the layer and the same edge_index before its own arguments.
     arguments = [x.args[2:] if type(x) is _Postponed else x for x in args[1:]]

@@ -1,5 +1,6 @@
 """Everything that `enable` changes in PyG."""
 
+import contextlib
 import inspect
 from collections.abc import Callable
 from typing import Any
@@ -8,7 +9,7 @@ import torch
 import torch_geometric
 from torch_geometric.nn import MessagePassing
 
-from . import _layers, _loops, _reductions, _relational, _state
+from . import _degree_scalers, _layers, _loops, _reductions, _relational, _state
 from ._compiling import skipped, under_dynamo
 from ._diversion import Attribute, Diversion, Patches
 
@@ -26,14 +27,23 @@ _STAND_INS: dict[str, Callable[..., Any]] = {
     "nn.conv.RGCNConv.forward": _relational.forward,
     "nn.conv.FastRGCNConv.forward": _relational.forward,
 }
+# These call the layer's own code, whose operations a Capture must go on seeing.
+_WRAPPERS: dict[str, Callable[..., Any]] = {
+    "nn.conv.PNAConv.forward": _degree_scalers.forward,
+    "nn.aggr.DegreeScalerAggregation.forward": _degree_scalers.aggregate,
+}
+_STAND_INS |= _WRAPPERS
 
 
 def _standing_in(stand_in: Callable[..., Any]) -> Callable[[Any], Any]:
+    is_seen = stand_in in _WRAPPERS.values()
+    modes: Any = contextlib.nullcontext if is_seen else torch._C.DisableTorchFunction
+
     def make_handler(original: Any) -> Any:
         def handler(*args: Any, **kwargs: Any) -> Any:
             if not _state.transform():
                 try:
-                    with torch._C.DisableTorchFunction():
+                    with modes():
                         return stand_in(original, *args, **kwargs)
                 except _state.Declined:
                     pass

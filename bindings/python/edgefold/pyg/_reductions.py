@@ -140,7 +140,7 @@ def several(
     """`MultiAggregation`, with one pass over the edges for all of its aggregations."""
     if not all(type(a) in _AGGREGATIONS and _variance_is_fused(a) for a in self.aggrs):
         raise Declined
-    if any(a._forward_hooks or a._forward_pre_hooks for a in self.aggrs):
+    if any(map(_state.has_hooks, self.aggrs)):
         raise Declined
     names = [_AGGREGATIONS[type(a)] for a in self.aggrs]
     outs = _reduce(names, x, index, dim, dim_size)

@@ -17,7 +17,9 @@ def forward(
     original: Any, self: Any, x: Any, edge_index: Any, edge_type: Any = None
 ) -> Tensor:
     call = _state.thread.call
-    if call is None or call.layer is not self or not call.is_trusted or self.explain:
+    if call is None or call.layer is not self or not call.is_trusted:
+        raise Declined
+    if _state.has_hooks(self.aggr_module):
         raise Declined
     if type(self) not in (RGCNConv, FastRGCNConv) or self.aggr not in (
         "add",

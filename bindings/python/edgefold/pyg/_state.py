@@ -15,6 +15,13 @@ from .._base.arguments import as_integer
 _ELEMENTS_THAT_PAY = 2**17
 
 FLOATING = (torch.float32, torch.float64, torch.bfloat16, torch.float16)
+_HOOKS = [
+    "_forward_pre_hooks",
+    "_forward_hooks",
+    "_backward_pre_hooks",
+    "_backward_hooks",
+]
+_GLOBAL_HOOKS = [getattr(torch.nn.modules.module, f"_global{name}") for name in _HOOKS]
 _PLAIN = (Tensor, torch.nn.Parameter)
 
 
@@ -58,6 +65,7 @@ class LayerCall:
         # weights and its new edge_index to itself, and not to change them.
         self.is_trusted = False
         self.capture: Any = None  # That of the latest propagate or edge_updater.
+        self.scales: list[Tensor] | None = None  # See _degree_scalers.py.
         self.row: Any = None  # Its row of the report, if `explain` is running.
 
 
@@ -95,6 +103,12 @@ def autocast_type() -> torch.dtype | None:
         return None
     one = torch.ones(1, 1, dtype=torch.float32, device="cpu")
     return None if (dtype := (one @ one).dtype) is torch.float32 else dtype
+
+
+def has_hooks(module: torch.nn.Module) -> bool:
+    """Whether calling `module` does more than run its `forward`."""
+    own = [getattr(module, name) for name in _HOOKS]
+    return any(own) or any(_GLOBAL_HOOKS) or "forward" in vars(module)
 
 
 def is_plain(x: Any) -> bool:
