@@ -41,7 +41,7 @@ def forward(
         or not call.settings.takes(x)
     ):
         raise Declined
-    if not call.settings.pays(_adjacency.count_edges(edge_index), call.width):
+    if _adjacency.count_edges(edge_index) < call.least_edges:
         raise Declined
 
     x = x.view(len(x), -1, self.F_in).expand(-1, self.towers, -1)

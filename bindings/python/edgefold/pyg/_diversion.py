@@ -14,7 +14,7 @@ import types
 from collections.abc import Callable, Iterator
 from typing import Any, Protocol
 
-from ._compiling import skip_code
+from ._compiling import skip_code, skipped, under_dynamo
 
 
 class Patch(Protocol):
@@ -23,20 +23,30 @@ class Patch(Protocol):
 
 
 # It has the function's own parameters, since torch.compile remembers those, and as many
-# free variables, which Python requires. Compiled code goes straight to the original.
+# free variables, which Python requires.
 _STUB = """
 def enclosing({free}):
     def stub({parameters}):
         if False:
             ({free})
-        from {package}._compiling import under_dynamo as _under_dynamo
-        from {package}._diversion import diversions as _diversions
-        if _under_dynamo():
-            return _diversions[{number}].original({arguments})
-        return _diversions[{number}].handler({arguments})
+        from {module} import target_of as _target_of
+        return _target_of({number})({arguments})
     return stub
 """
-diversions: dict[int, "Diversion"] = {}
+_diversions: dict[int, "Diversion"] = {}
+
+
+class _Bypass(threading.local):
+    is_on = False  # While it is, this thread's calls go straight to the originals.
+
+
+bypass = _Bypass()
+
+
+@skipped
+def target_of(number: int) -> Any:
+    diversion = _diversions[number]
+    return diversion.original if under_dynamo() or bypass.is_on else diversion.handler
 
 
 def _stub(function: Any, number: int) -> types.CodeType:
@@ -48,7 +58,7 @@ def _stub(function: Any, number: int) -> types.CodeType:
         free=", ".join(code.co_freevars),
         parameters=str(inspect.Signature(bare))[1:-1],
         arguments=", ".join(arguments),
-        package=__package__,
+        module=__name__,
         number=number,
     )
     names: dict[str, Any] = {}
@@ -71,7 +81,7 @@ class Diversion:
             setattr(self.original, name, getattr(function, name))
         self.handler = make_handler(self.original)
         self._stub = _stub(function, id(self))
-        diversions[id(self)] = self
+        _diversions[id(self)] = self
 
     @staticmethod
     def can_divert(function: Any) -> bool:

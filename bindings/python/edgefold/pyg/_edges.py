@@ -40,7 +40,7 @@ class Edges:
 
     def publish(self) -> None:
         """Lets `find` recognise a copy of the ids."""
-        _by_sample[self.derive("sample", lambda: _sample(self.ids))] = self
+        _by_shape[_shape(self.ids)] = self
 
     def derive(self, key: Hashable, make: Callable[[], _T]) -> _T:
         """Calls `make` the first time. The result must not refer to these Edges."""
@@ -109,7 +109,8 @@ def for_any_mode(make: Callable[[], _T]) -> _T:
 
 
 _by_tensor: weakref.WeakValueDictionary[int, Edges] = weakref.WeakValueDictionary()
-_by_sample: weakref.WeakValueDictionary[Hashable, Edges] = weakref.WeakValueDictionary()
+# The latest of each shape, which a copy of an index is compared with.
+_by_shape: weakref.WeakValueDictionary[Hashable, Edges] = weakref.WeakValueDictionary()
 # For each tensor that keeps Edges alive, in order of use. There is no lock, since a
 # weak reference's callback may run anywhere; each access is one atomic operation.
 _by_owner: dict[Hashable, tuple[weakref.ref[Any], Edges]] = {}
@@ -132,11 +133,11 @@ def find(*ids: Tensor, owner: Any = None) -> Edges:
     key = id(owner), ids[-1].storage_offset(), ids[-1].dim()
     _, edges = _by_owner.pop(key, (None, None))
     if edges is None or not edges._holds(ids):
-        edges = _by_sample.get(sample := _sample(ids))
+        edges = _by_shape.get(shape := _shape(ids))
         if edges is None or not edges._holds(ids):
             packed = torch.contiguous_format
             copies = for_any_mode(lambda: [x.clone(memory_format=packed) for x in ids])
-            edges = _by_sample[sample] = Edges(*copies)
+            edges = _by_shape[shape] = Edges(*copies)
             _make_room(edges.count)
     forget = _by_owner.pop  # Module globals may be gone when the callback runs.
     _by_owner[key] = weakref.ref(owner, lambda _: forget(key, None)), edges
@@ -149,10 +150,8 @@ def _whole(index: Tensor) -> Tensor:
     return base if base is not None and base.shape[-1:] == index.shape[-1:] else index
 
 
-def _sample(ids: tuple[Tensor, ...]) -> Hashable:
-    last = ids[-1]
-    entries = last[..., :: last.shape[-1] // 7 + 1].tolist()
-    return ids[0].shape, last.shape, last.dtype, last.device, str(entries)
+def _shape(ids: tuple[Tensor, ...]) -> Hashable:
+    return ids[0].shape, ids[-1].shape, ids[-1].device
 
 
 def _make_room(count: int) -> None:

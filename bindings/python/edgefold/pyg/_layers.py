@@ -1,7 +1,6 @@
 """The calls of a layer, and the Capture around each `propagate` and `edge_updater`."""
 
 import contextlib
-import math
 from collections.abc import Callable
 from typing import Any
 
@@ -11,7 +10,7 @@ from torch import Tensor
 from torch.nn.modules import module as modules
 from torch_geometric.nn import GATConv, GATv2Conv
 
-from . import _adjacency, _state
+from . import _adjacency, _break_even, _state
 from ._capture import Capture
 from ._deferred import tensors_in
 from ._recipes import Situation
@@ -39,27 +38,28 @@ _PYG_LAYERS = "torch_geometric.nn.conv."
 _IS_KNOWN = [int(x) for x in torch_geometric.__version__.split(".")[:2]] <= [2, 8]
 
 
-def call_layer(
-    function: Callable[..., Any],
-    layer: Any,
-    args: Any,
-    kwargs: Any,
-    is_whole: bool = True,
-) -> Any:
-    """Runs `MessagePassing.__call__`, or else a `propagate` that is called without it."""
+def begin_call(layer: Any, arguments: Any, is_whole: bool) -> LayerCall | None:
+    """None if edgefold is off. A `propagate` that is called by itself is not whole."""
     if (settings := _state.current_settings()) is None:
-        return function(*args, **kwargs)
-    thread, arguments = _state.thread, (*args, *kwargs.values())
-    if thread.capture is not None:
-        thread.capture.stop("a layer inside the message")
-    call = LayerCall(layer, settings, _width(layer, arguments))
-    call.is_trusted = is_whole and _is_trusted(layer, arguments)
+        return None
+    if (capture := _state.thread.capture) is not None:
+        capture.stop("a layer inside the message")
+    is_trusted = is_whole and _is_trusted(layer, arguments)
+    if (least := settings.min_edges) is None:
+        least = _break_even.least_edges(layer, arguments, is_trusted)
+    return LayerCall(layer, settings, least, is_trusted)
+
+
+def run_call(
+    call: LayerCall, function: Callable[..., Any], args: Any, kwargs: Any
+) -> Any:
+    thread = _state.thread
     outer, thread.call = thread.call, call
     try:
         if thread.open_row is None:
             result = function(*args, **kwargs)
         else:
-            with thread.open_row(layer) as call.row:
+            with thread.open_row(call.layer) as call.row:
                 result = function(*args, **kwargs)
         _finish(call)
         return result
@@ -71,16 +71,6 @@ def _finish(call: LayerCall) -> None:
     if (capture := call.capture) is not None:
         call.capture = None
         capture.let_out(capture.pending())
-
-
-def _width(layer: Any, arguments: Any) -> int:
-    """Guesses how wide the messages are, from the layer's size or else its inputs'."""
-    fields = vars(layer)
-    channels, heads = fields.get("out_channels"), fields.get("heads", 1)
-    if isinstance(channels, int) and isinstance(heads, int):
-        return channels * heads
-    features = [x for x in tensors_in(arguments) if x.is_floating_point()]
-    return max([math.prod(x.shape[1:]) for x in features], default=1)
 
 
 def _is_trusted(layer: Any, arguments: Any) -> bool:
@@ -115,9 +105,11 @@ def capturing(original: Callable[..., Any]) -> Callable[..., Any]:
             if is_updater and call.is_trusted and _takes_postponed(type(layer)):
                 return _Postponed(original, (layer, *args), kwargs)
             return _propagate(original, call, args, kwargs)
-        if _state.current_settings() is None:
+        if (
+            call := begin_call(layer, (*args, *kwargs.values()), is_whole=False)
+        ) is None:
             return original(layer, *args, **kwargs)
-        return call_layer(handler, layer, (layer, *args), kwargs, is_whole=False)
+        return run_call(call, handler, (layer, *args), kwargs)
 
     return handler
 
@@ -177,7 +169,7 @@ def _is_taken(call: LayerCall, adjacency: Any) -> bool:
     if cause := _state.transform():
         raise Declined(f"left to PyG inside {cause}")
     count = _adjacency.count_edges(adjacency)
-    if count and not call.settings.pays(count, call.width):
+    if count and count < call.least_edges:
         raise Declined("left to PyG, as the graph is small")
     return count > 0
 

@@ -24,7 +24,7 @@ def _edges(edge_index: Any, edge_attr: Any = None) -> Edges:
         is_plain(edge_attr) and edge_attr.shape[:1] == (count,)
     ):
         raise Declined
-    if not call.settings.pays(count, call.width):
+    if count < call.least_edges:
         raise Declined
     return _adjacency.edges_of_index(edge_index, call.settings)
 

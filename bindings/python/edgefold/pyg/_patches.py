@@ -11,7 +11,7 @@ from torch_geometric.nn import MessagePassing
 
 from . import _degree_scalers, _layers, _loops, _reductions, _relational, _state
 from ._compiling import skipped, under_dynamo
-from ._diversion import Attribute, Diversion, Patches
+from ._diversion import Attribute, Diversion, Patches, bypass
 
 _STAND_INS: dict[str, Callable[..., Any]] = {
     "utils.scatter": _reductions.scatter,
@@ -133,12 +133,39 @@ def _call(self: Any, /, *args: Any, **kwargs: Any) -> Any:
     next_call = super(MessagePassing, self).__call__
     if under_dynamo():
         return next_call(*args, **kwargs)
-    # Another thread must not undo the patches in the middle of this call.
-    patches.hold(holder := object())
+    arguments = (*args, *kwargs.values())
+    call = _layers.begin_call(self, arguments, is_whole=True)
+    # On a small graph, even deciding again in each of PyG's functions would be felt.
+    before, bypass.is_on = (
+        bypass.is_on,
+        call is None or _has_small_graph(call, arguments),
+    )
     try:
-        return _layers.call_layer(next_call, self, args, kwargs)
+        if call is None or bypass.is_on:
+            return next_call(*args, **kwargs)
+        patches.hold(
+            call
+        )  # Another thread must not undo them in the middle of the call.
+        try:
+            return _layers.run_call(call, next_call, args, kwargs)
+        finally:
+            patches.release(call)
     finally:
-        patches.release(holder)
+        bypass.is_on = before
+
+
+def _has_small_graph(call: _state.LayerCall, arguments: Any) -> bool:
+    is_small = False
+    for x in arguments:
+        if (
+            type(x) is torch.Tensor
+            and x.dtype is torch.int64
+            and len(shape := x.shape) == 2
+        ):
+            if shape[0] != 2 or shape[1] >= call.least_edges:
+                return False
+            is_small = shape[1] > 0
+    return is_small
 
 
 def _calls() -> list[Attribute]:

@@ -13,7 +13,7 @@ from torch_geometric.nn import aggr
 from torch_geometric.typing import SparseTensor
 
 from .._ops import message as messages
-from . import _adjacency, _state
+from . import _adjacency, _break_even, _state
 from ._deferred import Deferred
 from ._edges import find, unwrapped
 from ._layers import let_out_stored
@@ -33,13 +33,6 @@ _AGGREGATIONS = {
     aggr.VarAggregation: "var",
     aggr.StdAggregation: "std",
 }
-# The rows exist already, so a fold saves less here than in a propagation. PyTorch is
-# quick at sums, and slow at the gradients of the rest. These count elements.
-_LEAST_TO_SAVE_A_GRADIENT, _LEAST_FOR_MANY_USES, _LEAST_FOR_ONE_USE = (
-    2**18,
-    2**21,
-    2**24,
-)
 _LEAST_VARIANCE = 1e-5  # PyG takes a smaller one for 0 in a standard deviation.
 
 
@@ -81,11 +74,11 @@ def _over_index(
     if settings is None or not is_plain(x) or not settings.takes(x) or x.ndim < 2:
         raise Declined
     if not is_linear and x.requires_grad and torch.is_grad_enabled():
-        least = _LEAST_TO_SAVE_A_GRADIENT
-    else:  # Inside a layer, the index is likely to come again.
-        least = (
-            _LEAST_FOR_ONE_USE if _state.thread.call is None else _LEAST_FOR_MANY_USES
-        )
+        least = _break_even.REDUCTION_WITH_GRADIENT
+    elif _state.thread.call is not None:  # The index is likely to come again.
+        least = _break_even.REDUCTION_IN_A_LAYER
+    else:
+        least = _break_even.REDUCTION
     if not settings.pays(len(x), x.numel() // max(len(x), 1), least):
         raise Declined
     if (index := unwrapped(index)).shape != x.shape[:1]:
@@ -221,7 +214,8 @@ def spmm(original: Any, src: Any, other: Any, reduce: str = "sum") -> Tensor:
         or len(other) != matrix.size(1)
     ):
         raise Declined
-    if not settings.pays(_adjacency.count_edges(matrix), other.shape[1]):
+    count = _adjacency.count_edges(matrix)
+    if not settings.pays(count, other.shape[1], _break_even.SPARSE_PRODUCT):
         raise Declined
     edges, values = _adjacency.edges_of_matrix(matrix, settings)
     message = messages.src(other)

@@ -30,7 +30,7 @@ def forward(
     if not isinstance(edge_index, Tensor) or edge_index.layout is not torch.strided:
         raise Declined
     count = _adjacency.count_edges(edge_index)
-    if not call.settings.pays(count, self.out_channels) or _state.autocast_type():
+    if count < call.least_edges or _state.autocast_type():
         raise Declined
     sources, destinations = x if isinstance(x, tuple) else (x, x)
     if x is None:

@@ -10,10 +10,6 @@ from torch.autograd import forward_ad
 
 from .._base.arguments import as_integer
 
-# Capturing a layer costs about a tenth of a millisecond in Python. That pays once its
-# messages have this many elements in all; see "Small graphs" in docs/pyg.md.
-_ELEMENTS_THAT_PAY = 2**17
-
 FLOATING = (torch.float32, torch.float64, torch.bfloat16, torch.float16)
 _HOOKS = [
     "_forward_pre_hooks",
@@ -33,9 +29,9 @@ class Settings(NamedTuple):
     gpu: bool
     min_edges: int | None
 
-    def pays(self, edges: int, width: int, least: int = _ELEMENTS_THAT_PAY) -> bool:
+    def pays(self, edges: int, width: int, least_elements: int) -> bool:
         if self.min_edges is None:
-            return edges * width >= least
+            return edges * width >= least_elements
         return edges >= max(self.min_edges, 1)
 
     def takes(self, x: Tensor) -> bool:
@@ -58,12 +54,14 @@ def checked_settings(gpu: Any, min_edges: Any) -> Settings:
 class LayerCall:
     """One call of a layer."""
 
-    def __init__(self, layer: Any, settings: Settings, width: int) -> None:
+    def __init__(
+        self, layer: Any, settings: Settings, least_edges: int, is_trusted: bool
+    ) -> None:
         self.layer, self.settings = layer, settings
-        self.width = width  # A guess at the number of elements in one message.
+        self.least_edges = max(least_edges, 1)  # A smaller graph is left to PyG.
         # Whether the call runs PyG's own code, which is known to keep its attention
         # weights and its new edge_index to itself, and not to change them.
-        self.is_trusted = False
+        self.is_trusted = is_trusted
         self.capture: Any = None  # That of the latest propagate or edge_updater.
         self.scales: list[Tensor] | None = None  # See _degree_scalers.py.
         self.row: Any = None  # Its row of the report, if `explain` is running.
