@@ -1,8 +1,8 @@
 """How large a graph must be before edgefold is faster than PyG.
 
 The figures count elements, edges x width. They are where a training step on a new graph
-took the same time either way, on two cores. Nothing here may depend on what has been
-remembered, or on the grad mode: a checkpoint must take the same way when it runs again.
+took the same time either way, on two cores. A layer's figure may not depend on the graphs
+that are remembered, or on the grad mode: a checkpoint must go the same way twice.
 """
 
 import math
@@ -13,9 +13,9 @@ from torch_geometric.nn.aggr import MeanAggregation, SumAggregation
 
 _PROPAGATION = 3 << 16
 # PyG is quick if the messages are only the sources' rows, added up.
-_FACTOR_IF_LIGHT = 3
-# A layer that is not trusted is captured on every call.
-_FACTOR_IF_CAPTURED = 3
+_FACTOR_IF_LIGHT = 2
+# A layer that is not PyG's own is captured on every call.
+_FACTOR_IF_CAPTURED = 4
 _USUAL_WIDTH = 64
 # Outside a propagation the rows exist already, so a fold saves less. PyTorch is quick at
 # sums, and slow at the gradients of other reductions.
@@ -23,10 +23,10 @@ REDUCTION_WITH_GRADIENT, REDUCTION_IN_A_LAYER, REDUCTION = 1 << 18, 1 << 21, 1 <
 SPARSE_PRODUCT = 1 << 22
 
 
-def least_edges(layer: Any, arguments: Any, is_trusted: bool) -> int:
+def least_edges(layer: Any, arguments: Any, is_pygs: bool) -> int:
     """Guesses the width of the layer's messages, and how much PyG does for each."""
     fields, least = vars(layer), _PROPAGATION
-    if not is_trusted:
+    if not is_pygs:
         least *= _FACTOR_IF_CAPTURED
     width = fields.get("out_channels")
     if _is_light(layer, fields):

@@ -64,7 +64,7 @@ class Capture(TorchFunctionMode):
         self, function: Any, types: Any, args: Any = (), kwargs: Any = None
     ) -> Any:
         kwargs = kwargs or {}
-        if torch.compiler.is_compiling() or function in _operations.METADATA:
+        if torch.compiler.is_dynamo_compiling() or function in _operations.METADATA:
             return function(*args, **kwargs)
         if under_dynamo():  # It met a Deferred, and is running the function as it is.
             call_uncompiled(self.stop, "a compiled function")

@@ -20,7 +20,7 @@ def skipped(function: _F) -> _F:
 @skipped
 def under_dynamo() -> bool:
     """True while Dynamo traces, and in the code that it runs between two graphs."""
-    if torch.compiler.is_compiling():
+    if torch.compiler.is_dynamo_compiling():
         return True
     callback = _set_callback(None)
     _set_callback(callback)

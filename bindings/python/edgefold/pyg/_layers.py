@@ -1,6 +1,7 @@
 """The calls of a layer, and the Capture around each `propagate` and `edge_updater`."""
 
 import contextlib
+import weakref
 from collections.abc import Callable
 from typing import Any
 
@@ -33,21 +34,31 @@ _UNTRUSTED_IF_SET = [
     ),
     *("_propagate_forward_pre_hooks", "_propagate_forward_hooks", *_EDGE_HOOKS),
 ]
+# The guess from each layer's first call.
+_least_edges: weakref.WeakKeyDictionary[Any, int] = weakref.WeakKeyDictionary()
 _PYG_LAYERS = "torch_geometric.nn.conv."
 # The layers of a later PyG have not been read, and are treated as a user's own.
 _IS_KNOWN = [int(x) for x in torch_geometric.__version__.split(".")[:2]] <= [2, 8]
 
 
-def begin_call(layer: Any, arguments: Any, is_whole: bool) -> LayerCall | None:
-    """None if edgefold is off. A `propagate` that is called by itself is not whole."""
+def begin_call(layer: Any, arguments: Any, is_whole: bool = True) -> LayerCall | None:
+    """None if all of the call is left to PyG. A bare `propagate` is not a whole call."""
     if (settings := _state.current_settings()) is None:
         return None
     if (capture := _state.thread.capture) is not None:
         capture.stop("a layer inside the message")
-    is_trusted = is_whole and _is_trusted(layer, arguments)
-    if (least := settings.min_edges) is None:
-        least = _break_even.least_edges(layer, arguments, is_trusted)
-    return LayerCall(layer, settings, least, is_trusted)
+    if (least := settings.min_edges) is None and (
+        least := _least_edges.get(layer)
+    ) is None:
+        is_own = type(layer).__module__.startswith(_PYG_LAYERS)
+        least = _least_edges[layer] = _break_even.least_edges(layer, arguments, is_own)
+    most = None
+    for x in arguments:
+        if type(x) is Tensor and x.dtype is torch.int64 and len(shape := x.shape) == 2:
+            most = max(most or 0, shape[1]) if shape[0] == 2 else most
+    if most is not None and most < least:
+        return None
+    return LayerCall(layer, settings, least, is_whole and _is_trusted(layer, arguments))
 
 
 def run_call(

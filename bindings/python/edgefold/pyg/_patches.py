@@ -130,42 +130,24 @@ def _is_pygs(function: Any) -> bool:
 
 @skipped
 def _call(self: Any, /, *args: Any, **kwargs: Any) -> Any:
+    """Stands in for `MessagePassing.__call__`."""
     next_call = super(MessagePassing, self).__call__
     if under_dynamo():
         return next_call(*args, **kwargs)
-    arguments = (*args, *kwargs.values())
-    call = _layers.begin_call(self, arguments, is_whole=True)
+    call, before = _layers.begin_call(self, (*args, *kwargs.values())), bypass.is_on
     # On a small graph, even deciding again in each of PyG's functions would be felt.
-    before, bypass.is_on = (
-        bypass.is_on,
-        call is None or _has_small_graph(call, arguments),
-    )
+    bypass.is_on = call is None
     try:
-        if call is None or bypass.is_on:
+        if call is None:
             return next_call(*args, **kwargs)
-        patches.hold(
-            call
-        )  # Another thread must not undo them in the middle of the call.
+        # Another thread must not undo the patches in the middle of the call.
+        patches.hold(call)
         try:
             return _layers.run_call(call, next_call, args, kwargs)
         finally:
             patches.release(call)
     finally:
         bypass.is_on = before
-
-
-def _has_small_graph(call: _state.LayerCall, arguments: Any) -> bool:
-    is_small = False
-    for x in arguments:
-        if (
-            type(x) is torch.Tensor
-            and x.dtype is torch.int64
-            and len(shape := x.shape) == 2
-        ):
-            if shape[0] != 2 or shape[1] >= call.least_edges:
-                return False
-            is_small = shape[1] > 0
-    return is_small
 
 
 def _calls() -> list[Attribute]:
