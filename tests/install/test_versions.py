@@ -63,3 +63,14 @@ def test_transforms_and_compilers(end):
         chosen = {f for p in patterns for f in ROOT.glob(f"tests/python/{p}")}
     arguments = ["-q", "--numprocesses=auto", *chosen, "tests/jax"]
     print(venv.run("-m", "pytest", *arguments, cwd=ROOT))
+
+
+@pytest.mark.parametrize("versions", ["2.6.0 torch==2.5.*", "* torch<2.16"])
+def test_the_oldest_and_the_newest_pyg(versions, wheel, tmp_path):
+    """Each with the newest PyTorch that it works with by itself."""
+    pyg, torch = versions.split()
+    venv = Venv(tmp_path / "venv")
+    pinned = "torch_geometric" if pyg == "*" else f"torch_geometric=={pyg}"
+    venv.install(f"{wheel}[pyg]", pinned, torch, "pytest", "setuptools")
+    print(venv.run("-m", "pytest", "-q", "tests/pyg", cwd=ROOT))
+    shutil.rmtree(venv.folder)

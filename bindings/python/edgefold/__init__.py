@@ -10,7 +10,7 @@
 
 Pass PyTorch tensors or JAX arrays instead, and that framework differentiates the call.
 Next, see help on `ef.Graph`, `ef.fold` and `ef.Message` (any message), `ef.ops` (DGL's
-messages, softmax and pooling), `ef.gat_attention` and `edgefold.mpi`.
+messages, softmax and pooling), `ef.gat_attention`, `edgefold.pyg` and `edgefold.mpi`.
 """
 
 import sys as _sys

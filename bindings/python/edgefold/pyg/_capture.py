@@ -255,7 +255,7 @@ class Capture(TorchFunctionMode):
             if self.row is not None:
                 self.row.blame(cause)
             self.build(self.pending())
-        self._has_stopped = True
+        self._has_stopped, self.route.folds = True, None
 
     def _before_write(self, targets: list[Tensor]) -> None:
         memory = _operations.memory_of(targets)

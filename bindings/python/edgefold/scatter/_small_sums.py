@@ -7,6 +7,8 @@ from ._arguments import is_readable
 
 # The kernels win from about this many elements. Autograd in Python delays that point.
 _SMALL, _SMALL_WITH_GRADIENT = 3 << 17, 3 << 18
+# With fewer elements than this in a row, building the graph outlasts any sum.
+_NARROW = 8
 
 
 def small_sum(
@@ -24,6 +26,7 @@ def small_sum(
         if out is not None:
             # The kernels would also make a result of this size, and add it to `out`.
             small += 4 * out.numel()
+        small = max(small, _NARROW * index.numel())
         if not (0 < src.numel() < small and index.dtype is torch.int64):
             return None
         shape, (step,) = [*src.shape], index.stride()
