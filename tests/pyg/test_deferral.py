@@ -302,6 +302,34 @@ def test_what_a_layer_keeps_is_a_plain_tensor_with_a_gradient():
     assert is_fused(compare(layer, *given))
 
 
+def test_what_a_message_keeps_elsewhere_has_its_gradient_and_attributes():
+    def keeping(s, v, u, e, i):
+        kept["weights"] = weights = softmax((u * v).sum(1, keepdim=True), i)
+        weights.note = torch.tensor(3)
+        return weights * u
+
+    def run():
+        out = layer(*given)
+        kept["weights"].retain_grad()
+        out.sin().sum().backward()
+        return [kept["weights"].grad, kept["weights"].note]
+
+    layer, given, kept = Custom(keeping), inputs(), {}
+    given[0].requires_grad_()
+    expected = run()
+    with enabled():
+        assert_same(run(), expected)
+
+
+def test_a_hook_asks_for_the_attention_weights():
+    layer = GATConv(WIDTH, 4).double()
+    layer.register_forward_pre_hook(
+        lambda _, args, kwargs: (args, {"return_attention_weights": True}),
+        with_kwargs=True,
+    )
+    compare(layer, features(), random_edges())
+
+
 @pytest.mark.parametrize("kind", [GATConv, GATv2Conv, TransformerConv])
 def test_attention_weights_that_are_returned_have_a_gradient(kind):
     def run():

@@ -7,7 +7,18 @@ import pytest
 import torch
 import torch_geometric
 from catalogue import AGGREGATIONS, CASES, INPUTS
-from comparing import EDGES, NODES, compare, features, is_fused, random_edges
+from comparing import (
+    EDGES,
+    NODES,
+    WIDTH,
+    assert_same,
+    compare,
+    enabled,
+    features,
+    is_fused,
+    random_edges,
+    results,
+)
 from torch.utils._pytree import tree_map_only
 from torch_geometric.nn import MessagePassing, aggr, conv
 
@@ -60,6 +71,43 @@ def test_a_layer_in_float64_to_the_second_derivative(case):
 def test_a_layer_in_float32(case):
     layer, inputs = runnable(case, torch.float32)
     assert is_fused(compare(layer, *inputs)) == case.fused
+
+
+class Overwritten(torch.nn.Module):
+    """Changes a layer's input or its output in place, between the two passes."""
+
+    def __init__(self, layer, what):
+        super().__init__()
+        self.layer, self.what = layer, what
+
+    def forward(self, x, *rest):
+        out = self.layer(x := x * 2, *rest)
+        (x if self.what == "input" else out).mul_(3)
+        return out
+
+
+@pytest.mark.parametrize("what", ["input", "output"])
+def test_what_pyg_lets_a_model_change_in_place(what):
+    plain = [
+        x for x in CASES if x.inputs.startswith("x ") and x.name not in NEEDS_PACKAGE
+    ]
+    layers = [runnable(case, torch.float32) for case in plain]
+    given = [features().float(), random_edges()]
+    layers += [(conv.GATConv(WIDTH, 4, bias=False), given)]
+    layers += [(conv.TransformerConv(WIDTH, 4, root_weight=False), given)]
+    layers += [(Aggregating(name), given) for name in ("var", "mul", "softmax")]
+    allowed = 0
+    for layer, inputs in layers:
+        model = Overwritten(layer, what)
+        try:
+            expected = results(model, inputs, {}, order=1)
+        except RuntimeError as error:
+            assert "modified by an inplace operation" in str(error)
+            continue
+        allowed += 1
+        with enabled():
+            assert_same(results(model, inputs, {}, order=1), expected)
+    assert allowed > 20
 
 
 class Aggregating(MessagePassing):

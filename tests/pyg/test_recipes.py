@@ -65,8 +65,10 @@ def test_batches_of_other_sizes_need_no_capture(name, captures):
 
 @pytest.mark.parametrize("kind", [GATConv, GATv2Conv, TransformerConv])
 def test_attention_is_one_fold(kind, monkeypatch):
-    folds, fold = [], _propagation.fold
-    monkeypatch.setattr(_propagation, "fold", lambda *x: folds.append(x[0]) or fold(*x))
+    folds, find = [], _propagation.function_of
+    monkeypatch.setattr(
+        _propagation, "function_of", lambda *x: folds.append(x[0]) or find(*x)
+    )
     check(kind(WIDTH, 4, heads=2).double(), features(), random_edges())
     assert folds == [("sum",)]
 

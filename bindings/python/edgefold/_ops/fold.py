@@ -66,7 +66,9 @@ def explain(
     return _core.explain(_bind(*_script(reducer, message))[1])
 
 
-def function_of(reducer: str, message: Message) -> tuple[_core.Function, Sequence[Any]]:
+def function_of(
+    reducer: str | tuple[str, ...], message: Message
+) -> tuple[_core.Function, Sequence[Any]]:
     """What such a `fold` runs, and on which arrays."""
     return _bind(*_script(reducer, message))[1:]
 

@@ -44,6 +44,7 @@ class Capture(TorchFunctionMode):
         self._has_forward_mode = torch._C._is_fwd_grad_enabled()
         # After a reduction, a tensor with a row for each edge may be the nodes' instead.
         self.has_reduced = False
+        self.gathered: set[int] = set()  # The ids of `x_j` and the like.
         self._nodes: list[weakref.ref[Node]] = []
         if row is not None:
             route.on_build = row.note_built
@@ -160,7 +161,10 @@ class Capture(TorchFunctionMode):
             node.base = first.base or first
         self._nodes.append(weakref.ref(node))
         is_constant = not operation.records or function in _operations.DETACH
-        return defer(node, [] if is_constant else tensors)
+        result = defer(node, [] if is_constant else tensors)
+        if function is Tensor.index_select:
+            self.gathered.add(id(result))
+        return result
 
     def _in_place(self, function: Any, args: Any, kwargs: Any, tensors: Any) -> Tensor:
         target = args[0]

@@ -158,7 +158,7 @@ class Node(Value):
 
 
 def _swap(first: Any, second: Any) -> bool:
-    """As `torch.utils.swap_tensors`, but changes nothing if C++ holds either tensor."""
+    """Gives a Deferred another's tensor and class, unless C++ holds one of the two."""
     # PyTorch 2.3 has no _use_count, and raises instead.
     if (
         hasattr(first, "_use_count")
@@ -170,7 +170,7 @@ def _swap(first: Any, second: Any) -> bool:
     except RuntimeError:
         return False
     first.__class__, second.__class__ = second.__class__, first.__class__
-    first.__dict__, second.__dict__ = second.__dict__, first.__dict__
+    vars(first).pop("node")
     return True
 
 

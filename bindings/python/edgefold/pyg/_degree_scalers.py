@@ -44,7 +44,8 @@ def forward(
     if _adjacency.count_edges(edge_index) < call.least_edges:
         raise Declined
 
-    x = x.view(len(x), -1, self.F_in).expand(-1, self.towers, -1)
+    # PyG saves only copies of x, so the model may go on to change it in place.
+    x = x.clone().view(len(x), -1, self.F_in).expand(-1, self.towers, -1)
     call.scales = scales = list[Tensor]()
     try:
         aggregates = self.propagate(edge_index, x=x, edge_attr=edge_attr)

@@ -32,6 +32,7 @@ _UNTRUSTED_IF_SET = [
         "edge_update",
         "cached",
     ),
+    "_forward_pre_hooks",  # One may ask for the attention weights.
     *("_propagate_forward_pre_hooks", "_propagate_forward_hooks", *_EDGE_HOOKS),
 ]
 # The guess from each layer's first call.
@@ -58,7 +59,9 @@ def begin_call(layer: Any, arguments: Any, is_whole: bool = True) -> LayerCall |
             most = max(most or 0, shape[1]) if shape[0] == 2 else most
     if most is not None and most < least:
         return None
-    return LayerCall(layer, settings, least, is_whole and _is_trusted(layer, arguments))
+    return LayerCall(
+        layer, arguments, settings, least, is_whole and _is_trusted(layer, arguments)
+    )
 
 
 def run_call(
@@ -91,6 +94,7 @@ def _is_trusted(layer: Any, arguments: Any) -> bool:
         and cls.__module__.startswith(_PYG_LAYERS)
         and cls.forward.__module__.startswith(_PYG_LAYERS)
         and not any(map(vars(layer).get, _UNTRUSTED_IF_SET))
+        and not modules._global_forward_pre_hooks
         # It is return_attention_weights. Before PyG 2.8, False returns them too.
         and not {bool, int} & set(map(type, arguments))
     )
@@ -213,8 +217,41 @@ def _check_modules(layer: Any) -> None:
             raise Declined(f"left to PyG, as its {name} is compiled")
 
 
+def aggregate(
+    original: Any,
+    self: Any,
+    inputs: Any,
+    index: Any,
+    ptr: Any = None,
+    dim_size: Any = None,
+) -> Tensor:
+    """Comes before `MessagePassing.aggregate`, to build what `message` has kept.
+
+    The reduction then reads those tensors, so they get a gradient as in PyG. Any that
+    is still in use has been kept, except for the message and its arguments.
+    """
+    call, capture = _state.thread.call, _state.thread.capture
+    if (
+        call is not None
+        and capture is not None
+        and not (call.is_trusted and _has_attention(self))
+    ):
+        kept = [
+            x
+            for x in capture.pending()
+            if x is not inputs and id(x) not in capture.gathered
+        ]
+        capture.let_out([x for x in kept if x.requires_grad])
+    raise Declined
+
+
+def _has_attention(layer: Any) -> bool:
+    """Whether one of PyG's own layers holds on to its weights only until it returns."""
+    return "_alpha" in vars(layer) or _takes_postponed(type(layer))
+
+
 def let_out_stored(call: LayerCall) -> None:
-    """Before a reduction, builds what the layer has stored, so that it has a gradient."""
+    """Likewise for a layer with an `aggregate` of its own, and for the message itself."""
     if not call.is_trusted:
         stored: list[Tensor] = tensors_in(vars(call.layer).values())
         call.capture.let_out([x for x in stored if x.requires_grad])

@@ -14,6 +14,7 @@ from ._compiling import skipped, under_dynamo
 from ._diversion import Attribute, Diversion, Patches, bypass
 
 _STAND_INS: dict[str, Callable[..., Any]] = {
+    "nn.MessagePassing.aggregate": _layers.aggregate,
     "utils.scatter": _reductions.scatter,
     "utils.softmax": _reductions.softmax,
     "utils.degree": _reductions.degree,

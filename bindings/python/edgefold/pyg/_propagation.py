@@ -6,9 +6,10 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from .._ops.fold import fold
+from .._ops.fold import function_of
 from .._ops.message import Message, edge
 from ._edges import Edges, unwrapped
+from ._saving import run_fold
 from ._state import Declined
 
 SOURCE, DESTINATION = 0, 1
@@ -54,8 +55,8 @@ class Propagation:
         self.edges, self.count = edges, edges.count
         self.device = edges.ids[0].device
         self.on_build: Callable[[Any], None] | None = None  # Set while `explain` runs.
-        # If it is a list, each fold adds its reducers, its Message and its results.
-        self.folds: list[tuple[Sequence[str], Message, list[Tensor]]] | None = None
+        # If it is a list, each fold adds its Function, its inputs and its results.
+        self.folds: list[tuple[Any, Sequence[Tensor], list[Tensor]]] | None = None
         self.is_reversed = is_reversed
         self._nodes: list[int | None] = [None, None]
         # Each index is kept, so that no other can have its address.
@@ -124,11 +125,12 @@ class Propagation:
         if self.is_reversed:
             graph = graph.reverse()
         try:
-            outs = list(fold(tuple(reducers), graph, value.message))
+            function, arrays = function_of(tuple(reducers), value.message)
         except ValueError as error:  # It has too many operations.
             raise Declined(str(error)) from None
+        outs = run_fold(function, graph, arrays)
         if self.folds is not None:
-            self.folds.append((reducers, value.message, outs))
+            self.folds.append((function, arrays, outs))
         if outs[0].dtype.itemsize < value.dtype.itemsize:
             raise Declined("it widens its floating type")
         if value.axis:

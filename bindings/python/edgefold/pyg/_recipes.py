@@ -15,11 +15,10 @@ import torch
 from torch import Tensor
 
 from .. import _core
-from .._calls.kernel_call import KernelCall
-from .._ops.fold import function_of
 from .._plugins.torch.backend import backend
 from ._edges import Edges
 from ._propagation import Propagation
+from ._saving import run_fold
 from ._state import Declined, is_plain
 
 _LIBRARIES = ("torch.nn.modules.", "torch_geometric.nn.")
@@ -110,8 +109,7 @@ class Situation:
         graph = edges.graph(self.sizes[recipe.nodes[0]], self.sizes[recipe.nodes[1]])
         if recipe.is_reversed:
             graph = graph.reverse()
-        inputs = [*map(self._read, recipe.reads)]
-        return backend.apply(KernelCall(backend, recipe.function, graph), inputs)[0]
+        return run_fold(recipe.function, graph, [*map(self._read, recipe.reads)])[0]
 
     def _find(self) -> _Recipe:
         for recipe in _recipes.get(self._layer, ()):
@@ -134,7 +132,7 @@ class Situation:
         """Keeps a Recipe of the propagation that gave `result`, or raises Declined."""
         if route.folds is None or len(route.folds) != 1:
             raise Declined
-        ((reducers, message, outs),) = route.folds
+        ((function, arrays, outs),) = route.folds
         fixed = {n for x in self.tensors for n in x.shape[1:]}
         fixed |= {n for x in self.tensors[self._arguments :] for n in x.shape}
         # With such a number of edges, a rule may have taken features for edges.
@@ -144,7 +142,6 @@ class Situation:
         if not set(nodes) <= set(self.sizes):
             raise Declined
         settings = _copy_of_settings(self._settings)
-        function, arrays = function_of(reducers[0], message)
         reads = [*map(self._derive, function.inputs, arrays)]
         if reads.count(_Read(None)) > 1:  # Seeds must be drawn in the same order.
             raise Declined

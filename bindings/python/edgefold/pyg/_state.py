@@ -55,9 +55,14 @@ class LayerCall:
     """One call of a layer."""
 
     def __init__(
-        self, layer: Any, settings: Settings, least_edges: int, is_trusted: bool
+        self,
+        layer: Any,
+        arguments: Any,
+        settings: Settings,
+        least_edges: int,
+        is_trusted: bool,
     ) -> None:
-        self.layer, self.settings = layer, settings
+        self.layer, self.arguments, self.settings = layer, arguments, settings
         self.least_edges = max(least_edges, 1)  # A smaller graph is left to PyG.
         # Whether the call runs PyG's own code, which is known to keep its attention
         # weights and its new edge_index to itself, and not to change them.
