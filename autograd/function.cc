@@ -64,13 +64,15 @@ std::vector<Array> Function::Forward(const Context& context, const Graph& graph,
   return results;
 }
 
-std::vector<bool> Function::PrimalsToSave(
+const std::vector<bool>& Function::PrimalsToSave(
     const std::vector<bool>& wanted) const {
-  Values primals(inputs().size() + outputs().size());
-  for (size_t i = 0; i < primals.size(); ++i) primals[i] = i;
-  UsageProbe probe(primals.size());
-  Vjp(probe, primals, Values(num_results(), std::monostate()), wanted);
-  return probe.used();
+  return primals_to_save_.Get(wanted, [&] {
+    Values primals(inputs().size() + outputs().size());
+    for (size_t i = 0; i < primals.size(); ++i) primals[i] = i;
+    UsageProbe probe(primals.size());
+    Vjp(probe, primals, Values(num_results(), std::monostate()), wanted);
+    return probe.used();
+  });
 }
 
 ArraySpec WithSamples(ArraySpec spec, int64_t size) {

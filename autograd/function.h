@@ -98,7 +98,7 @@ class Function : public std::enable_shared_from_this<Function> {
 
   // Returns which primals Vjp will read. It finds out by a dry run of Vjp, so
   // the two cannot disagree.
-  std::vector<bool> PrimalsToSave(const std::vector<bool>& wanted) const;
+  const std::vector<bool>& PrimalsToSave(const std::vector<bool>& wanted) const;
 
  private:
   // Names the op, and every setting that the specs do not show.
@@ -108,6 +108,7 @@ class Function : public std::enable_shared_from_this<Function> {
   virtual void TellOtherRanks(const std::exception& /*error*/) const {}
 
   Lazy<std::string> signature_;
+  LazyMap<std::vector<bool>, std::vector<bool>> primals_to_save_;
 };
 
 // A Function that stores the specs of its inputs and outputs.

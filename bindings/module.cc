@@ -50,7 +50,9 @@ PYBIND11_MODULE(_core, module) {
   pybind11::register_local_exception_translator(TranslateErrors);
   BindArrays(module);
   BindGraphs(module);
+  BindSampling(module);
   BindFunctions(module);
+  BindKnownFunctions(module);
   BindAttention(module);
   BindFold(module);
   BindMpi(module);

@@ -18,7 +18,9 @@ void BindFold(pybind11::module_& module);
 void BindFunctions(pybind11::module_& module);
 void BindGpu(pybind11::module_& module);
 void BindGraphs(pybind11::module_& module);
+void BindKnownFunctions(pybind11::module_& module);
 void BindMpi(pybind11::module_& module);
+void BindSampling(pybind11::module_& module);
 void BindXla(pybind11::module_& module);
 
 // Python has no const, and a Function has no method that changes it.

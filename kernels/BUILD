@@ -25,6 +25,7 @@ edgefold_cc_library(
         "graph.h",
         "ops.h",
         "reduce.h",
+        "sampling.h",
         "tensor.h",
     ],
     visibility = ["//visibility:public"],
@@ -79,12 +80,19 @@ edgefold_cc_library(
     srcs = [
         "graph.cc",
         "ops.cc",
+        "sampling.cc",
     ] + glob(["topology/*.cc"]),
     hdrs = [
         "graph.h",
         "ops.h",
+        "sampling.h",
     ] + glob(["topology/*.h"]),
-    deps = [":runtime"],
+    # Highway includes this source again for every target.
+    textual_hdrs = ["topology/sorting_network.cc"],
+    deps = [
+        ":runtime",
+        "@highway",
+    ],
 )
 
 edgefold_cc_library(

@@ -5,6 +5,7 @@
 #include <cstdint>
 
 #include "kernels/message/arithmetic.h"
+#include "kernels/runtime/split_mix.h"
 #include "kernels/tensor.h"
 
 namespace edgefold::internal {
@@ -51,7 +52,9 @@ class Dropout {
     Seed(SeedView(seed));
   }
 
-  EDGEFOLD_ANYWHERE void Seed(const SeedView& seed) { key_ = Mix(seed.Read()); }
+  EDGEFOLD_ANYWHERE void Seed(const SeedView& seed) {
+    key_ = SplitMix::At(seed.Read(), 0);
+  }
 
   // Returns 0 for a dropped weight, and 1 / (1 - rate) for a kept one.
   template <class T>
@@ -71,19 +74,11 @@ class Dropout {
   }
 
  private:
-  // The step and the mixer of SplitMix64 (Steele, Lea and Flood 2014).
-  static constexpr uint64_t kStep = 0x9E3779B97F4A7C15;
-  static EDGEFOLD_ANYWHERE uint64_t Mix(uint64_t x) {
-    x = (x ^ (x >> 30)) * 0xBF58476D1CE4E5B9;
-    x = (x ^ (x >> 27)) * 0x94D049BB133111EB;
-    return x ^ (x >> 31);
-  }
-
   EDGEFOLD_ANYWHERE uint64_t Start(int64_t edge) const {
-    return Mix(key_ + static_cast<uint64_t>(edge) * kStep);
+    return SplitMix::At(key_, edge);
   }
   EDGEFOLD_ANYWHERE bool Keeps(uint64_t start, int64_t head) const {
-    return Mix(start + static_cast<uint64_t>(head + 1) * kStep) >= threshold_;
+    return SplitMix::At(start, head + 1) >= threshold_;
   }
 
   uint64_t key_ = 0;

@@ -24,6 +24,10 @@ RowSchedule::RowSchedule(const Csr& csr, int64_t message_size, bool split_hubs)
   }
 }
 
+const RowSchedule::Hub& RowSchedule::HubOf(int64_t segment) const {
+  return *std::ranges::upper_bound(hubs_, segment, {}, &Hub::end_segment);
+}
+
 int64_t RowSchedule::MostEdges() const {
   int64_t longest = kSegmentEdges;
   if (hubs_.empty()) {
@@ -69,8 +73,7 @@ void RowSchedule::RunPart(int64_t part, int worker, const Task& rows) const {
 
 void RowSchedule::RunSegment(int64_t number, int worker,
                              const Task& segment) const {
-  const Hub& hub =
-      *std::ranges::upper_bound(hubs_, number, {}, &Hub::end_segment);
+  const Hub& hub = HubOf(number);
   const int64_t begin =
       csr_.offsets()[hub.row] + (number - hub.first_segment) * kSegmentEdges;
   const int64_t end =

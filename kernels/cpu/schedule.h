@@ -38,6 +38,7 @@ class RowSchedule {
   RowSchedule(const Csr& csr, int64_t message_size, bool split_hubs);
 
   std::span<const Hub> hubs() const { return hubs_; }
+  const Hub& HubOf(int64_t segment) const;
   int64_t num_segments() const {
     return hubs_.empty() ? 0 : hubs_.back().end_segment;
   }

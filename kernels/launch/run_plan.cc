@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <optional>
+#include <ranges>
 #include <utility>
 #include <variant>
 #include <vector>
@@ -26,6 +27,31 @@ TensorView WithFeatures(const TensorView& view, const Shape& features) {
   strides[0] = view.strides()[0];
   return Reinterpreted(view, view.dtype(), std::move(shape),
                        std::move(strides));
+}
+
+// Returns the plan's only step, if that is a chain that takes the arguments
+// just as they are. Most small calls are, and setting up a Runner would show in
+// them.
+const Chain* ChainOnArguments(const Plan& plan,
+                              std::span<const TensorView> inputs,
+                              std::span<const TensorView> outputs) {
+  if (plan.steps.size() != 1 || !plan.maps.empty()) return nullptr;
+  const auto* step = std::get_if<ChainStep>(&plan.steps[0].work);
+  if (step == nullptr || step->chain.winners != Winners::kNone) return nullptr;
+  const auto are = [](std::span<const int> arrays,
+                      std::span<const ArraySpec> specs,
+                      std::span<const TensorView> views, size_t first) {
+    return std::ranges::equal(arrays,
+                              std::views::iota(first, first + views.size()),
+                              [](size_t a, size_t b) { return a == b; }) &&
+           std::ranges::equal(views, specs, HasFeatures, {},
+                              &ArraySpec::features);
+  };
+  const Chain& chain = step->chain;
+  return are(step->inputs, chain.inputs, inputs, 0) &&
+                 are(step->outputs, chain.outputs, outputs, inputs.size())
+             ? &chain
+             : nullptr;
 }
 
 class Runner {
@@ -154,6 +180,10 @@ void RunPlan(const Context& context, const Graph& graph, const Plan& plan,
              std::span<const TensorView> inputs,
              std::span<const TensorView> outputs) {
   CheckArguments(graph, plan.inputs(), inputs, plan.outputs(), outputs);
+  if (const Chain* chain = ChainOnArguments(plan, inputs, outputs)) {
+    return KernelsOn(graph).evaluate(context, graph.topology(), *chain, inputs,
+                                     outputs);
+  }
   Runner(context, graph, plan, inputs, outputs).Run();
 }
 

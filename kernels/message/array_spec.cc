@@ -22,8 +22,18 @@ Axis AxisOf(Target target, std::string_view name) {
   Fail(name, " has the unknown target ", static_cast<int>(target));
 }
 
+// Whether the view has the shape that FullShape gives, which this does not
+// allocate. It is false for a table.
+bool HasUsualShape(const Graph& graph, const ArraySpec& spec,
+                   const TensorView& view) {
+  return spec.table < 0 && spec.axis != Axis::kNone && view.ndim() > 0 &&
+         view.shape()[0] == graph.topology().Count(spec.axis) &&
+         std::ranges::equal(std::span(view.shape()).subspan(1), spec.features);
+}
+
 void CheckFit(const Graph& graph, const ArraySpec& spec, const TensorView& view,
-              const Shape& shape, bool is_input) {
+              std::span<const ArraySpec> input_specs,
+              std::span<const TensorView> inputs, bool is_input) {
   if (spec.kind == ArrayKind::kMap) return;  // ImportMap checks it.
   // A kernel on a GPU takes a seed from the host by value.
   if (spec.kind != ArrayKind::kSeed || !DeviceOf(view, spec.name).is_cpu()) {
@@ -35,9 +45,11 @@ void CheckFit(const Graph& graph, const ArraySpec& spec, const TensorView& view,
     Fail(spec.name, " must be ", spec.dtype.name(), ", but is ",
          view.dtype().name());
   }
+  if (HasUsualShape(graph, spec, view)) return;
   if (is_input && view.ndim() > 0 && spec.axis != Axis::kNone && spec.table < 0)
     CheckRows(graph, spec, view.shape()[0]);
-  if (view.shape() != shape) {
+  if (const Shape shape = FullShape(graph, spec, input_specs, inputs);
+      view.shape() != shape) {
     Fail(spec.name, " must have shape ", ShapeString(shape), ", but has shape ",
          ShapeString(view.shape()));
   }
@@ -106,14 +118,12 @@ void CheckArguments(const Graph& graph, std::span<const ArraySpec> input_specs,
          " outputs, but got ", inputs.size(), " and ", outputs.size());
   }
   for (size_t i = 0; i < inputs.size(); ++i) {
-    CheckFit(graph, input_specs[i], inputs[i],
-             FullShape(graph, input_specs[i], input_specs, inputs),
+    CheckFit(graph, input_specs[i], inputs[i], input_specs, inputs,
              /*is_input=*/true);
   }
   for (size_t o = 0; o < outputs.size(); ++o) {
     const std::string& name = output_specs[o].name;
-    CheckFit(graph, output_specs[o], outputs[o],
-             FullShape(graph, output_specs[o], input_specs, inputs),
+    CheckFit(graph, output_specs[o], outputs[o], input_specs, inputs,
              /*is_input=*/false);
     CheckWritable(outputs[o], name);
     for (size_t i = 0; i < inputs.size(); ++i) {

@@ -53,7 +53,9 @@ Csr::Csr(const Context& context, GraphImage& image, IndexView src,
   IndexArray order = image.Ids(Axis::kEdge);
   ids_[Axis::kSrc] = image.Ids(Axis::kSrc);
   const auto ascends = [dst](int64_t i) { return dst[i] <= dst[i + 1]; };
-  if (count > 0 && dst[0] >= 0 && All(context, count - 1, ascends)) {
+  const bool is_grouped =
+      count > 0 && dst[0] >= 0 && All(context, count - 1, ascends);
+  if (is_grouped) {
     FindOffsets(dst, count, num_rows(), offsets_);
     SetEach(context, ids_[Axis::kSrc], count,
             [src](int64_t i) { return src[i]; });
@@ -68,15 +70,17 @@ Csr::Csr(const Context& context, GraphImage& image, IndexView src,
     ids_[Axis::kSrc].Set(i, 0);
     order.Set(i, 0);
   }
-  SortRowsBySource(context, order);
+  const bool moved = SortRowsBySource(context, order);
   if (counts_[Axis::kLabel] > 0) {
     ids_[Axis::kLabel] = image.Ids(Axis::kLabel);
     SetEach(context, ids_[Axis::kLabel], count,
             [&](int64_t i) { return i < edges ? label[order[i]] : 0; });
   }
   // Edges that came sorted need no lookup to find their data.
-  image.set_sorted(All(
-      context, edges, [ids = order.view()](int64_t i) { return ids[i] == i; }));
+  const auto is_in_place = [ids = order.view()](int64_t i) {
+    return ids[i] == i;
+  };
+  image.set_sorted(is_grouped ? !moved : All(context, edges, is_in_place));
   if (!image.sorted()) ids_[Axis::kEdge] = std::move(order);
 }
 
@@ -132,6 +136,34 @@ const Panels* Csr::PanelsFor(const Context& context, IndexView ids,
   return &panels_.Get([&] { return Panels(context, *this, ids.narrow); });
 }
 
+bool Csr::MayWalkByEdge() const {
+  return num_edges() == counts_[Axis::kEdge] &&
+         !ids_[Axis::kEdge].view().is_identity() &&
+         wants_edge_order_.exchange(true);
+}
+
+IndexView Csr::IdsByEdge(const Context& context, Axis axis) const {
+  if (axis == Axis::kEdge) return {};
+  return ids_by_edge_[axis]
+      .Get([&] { return ListIdsByEdge(context, axis); })
+      .view();
+}
+
+IndexArray Csr::ListIdsByEdge(const Context& context, Axis axis) const {
+  const IndexView edges = Ids(context, Axis::kEdge);
+  const IndexView ids = Ids(context, axis);
+  const int64_t count = counts_[Axis::kEdge];
+  IndexArray by_edge(count, counts_[axis]);
+  if (num_edges() < count)
+    SetEach(context, by_edge, count, [](int64_t /*edge*/) { return -1; });
+  context.ParallelRanges(num_edges(), kIdsPerTask,
+                         [&](int64_t begin, int64_t end) {
+                           for (int64_t i = begin; i < end; ++i)
+                             by_edge.Set(edges[i], ids[i]);
+                         });
+  return by_edge;
+}
+
 IndexArray Csr::ExpandRows(const Context& context) const {
   IndexArray rows(num_edges(), num_rows());
   ForRowRuns(context, *this, kIdsPerTask, [&](int64_t begin, int64_t end) {
@@ -149,14 +181,15 @@ void Csr::FindHubs() {
   }
 }
 
-void Csr::SortRowsBySource(const Context& context, IndexArray& edges) {
+bool Csr::SortRowsBySource(const Context& context, IndexArray& edges) {
+  std::atomic<bool> moved = false;
   // Sorting an id costs several times as much as copying it.
-  ForRowRuns(context, *this, kIdsPerTask / 8, [&](int64_t begin, int64_t end) {
-    RowSorter sorter(ids_[Axis::kSrc], edges, counts_[Axis::kSrc]);
-    for (int64_t row = begin; row < end; ++row) {
-      if (Degree(row) > 1) sorter.Sort(offsets_[row], offsets_[row + 1]);
-    }
+  ForRowRuns(context, *this, kIdsPerTask / 4, [&](int64_t begin, int64_t end) {
+    if (RowSorter(ids_[Axis::kSrc], edges, counts_[Axis::kSrc])
+            .Sort({offsets_ + begin, offsets_ + end + 1}))
+      moved = true;
   });
+  return moved;
 }
 
 int64_t FirstRowOfPart(const Csr& csr, int64_t part, int64_t parts,

@@ -67,10 +67,19 @@ class Csr {
   const Panels* PanelsFor(const Context& context, IndexView ids,
                           int64_t row_bytes) const;
 
+  // Whether a kernel that suits any order may go by edge id, with IdsByEdge.
+  // Like panels, that starts with the second call. It is never so with padding.
+  bool MayWalkByEdge() const;
+  // The id on `axis` of each edge, in edge order. It is kept.
+  IndexView IdsByEdge(const Context& context, Axis axis) const;
+  // The same in a new array. Padding has -1 on every axis, even on kEdge.
+  IndexArray ListIdsByEdge(const Context& context, Axis axis) const;
+
  private:
   IndexArray ExpandRows(const Context& context) const;
   void FindHubs();
-  void SortRowsBySource(const Context& context, IndexArray& edges);
+  // Returns whether any edge moved.
+  bool SortRowsBySource(const Context& context, IndexArray& edges);
 
   Axis axis_;
   PerAxis<int64_t> counts_;
@@ -81,6 +90,8 @@ class Csr {
   Lazy<IndexArray> row_ids_;
   Lazy<Panels> panels_;
   mutable std::atomic<bool> wants_panels_ = false;
+  PerAxis<Lazy<IndexArray>> ids_by_edge_;
+  mutable std::atomic<bool> wants_edge_order_ = false;
 };
 
 // The first row of part `part`, when the rows are cut into `parts` runs of

@@ -24,13 +24,16 @@ IndexArray Import(const Context& context, const TensorView& ids,
   };
   // The lowest bad position, so that the message is the same on every run.
   std::atomic<int64_t> first_bad = ids.size();
+  // One unsigned comparison checks both ends of the range.
+  const int64_t lowest =
+      std::is_signed_v<T> ? range.lowest : std::max<int64_t>(range.lowest, 0);
+  const uint64_t length = static_cast<uint64_t>(range.bound) - lowest;
   IndexArray copy = Tabulate(
       context, ids.size(), range.bound,
-      [read, mask, range, &first_bad](int64_t i) {
+      [read, mask, lowest, length, &first_bad](int64_t i) {
         if (mask != nullptr && mask[i] == 0) return int64_t{-1};
         const T id = read(i);
-        if (std::cmp_less(id, range.lowest) ||
-            std::cmp_greater_equal(id, range.bound)) [[unlikely]] {
+        if (static_cast<uint64_t>(id) - lowest >= length) [[unlikely]] {
           int64_t seen = first_bad;
           while (i < seen && !first_bad.compare_exchange_weak(seen, i)) {
           }

@@ -3,20 +3,12 @@
 #include <algorithm>
 #include <array>
 #include <bit>
-#include <cstring>
 #include <numeric>
+#include <ranges>
+
+#include "kernels/topology/sorting_network.h"
 
 namespace edgefold::internal {
-namespace {
-
-constexpr int kPlaceBits = 6;
-constexpr int kMostCounted = 48;
-constexpr int kDigitBits = 8;
-
-// A vector of four lanes, which every supported processor has.
-using Lanes = int32_t __attribute__((vector_size(16)));
-
-}  // namespace
 
 RowSorter::RowSorter(IndexArray& sources, IndexArray& edges,
                      int64_t num_sources)
@@ -25,52 +17,33 @@ RowSorter::RowSorter(IndexArray& sources, IndexArray& edges,
       source_bits_(static_cast<int>(std::bit_width(
           static_cast<uint64_t>(std::max<int64_t>(num_sources - 1, 0))))) {}
 
-void RowSorter::Sort(int64_t begin, int64_t end) {
-  if (sources_.narrow() == nullptr || edges_.narrow() == nullptr) {
-    return ByComparison(begin, end);
-  }
-  int32_t* sources = sources_.narrow() + begin;
-  int32_t* edges = edges_.narrow() + begin;
-  const int64_t count = end - begin;
-  if (std::is_sorted(sources, sources + count)) return;
-  if (count > kMostCounted) {
-    ByDigits(sources, edges, count);
-  } else if (source_bits_ + kPlaceBits < 32) {
-    ByCounting(sources, edges, static_cast<int>(count));
-  } else {
-    ByComparison(begin, end);
-  }
-}
-
-// An edge's new index is the number of smaller keys. A key is the source
-// followed by the edge's old index, so no two keys are equal.
-void RowSorter::ByCounting(int32_t* sources, int32_t* edges, int count) {
-  constexpr int kBlock = 16;
-  static_assert(kMostCounted % kBlock == 0 && kMostCounted <= 1 << kPlaceBits);
-  int32_t keys[kMostCounted] = {};
-  int32_t old_edges[kMostCounted];
-  for (int i = 0; i < count; ++i) {
-    keys[i] = sources[i] << kPlaceBits | i;
-    old_edges[i] = edges[i];
-  }
-  for (int first = 0; first < count; first += kBlock) {
-    Lanes own[kBlock / 4];
-    Lanes smaller[kBlock / 4] = {};
-    std::memcpy(own, keys + first, sizeof(own));
-    for (int other = 0; other < count; ++other) {
-#pragma GCC unroll 4
-      for (int v = 0; v < kBlock / 4; ++v) smaller[v] -= own[v] > keys[other];
+bool RowSorter::Sort(std::span<const int64_t> offsets) {
+  int32_t* const sources = sources_.narrow();
+  int32_t* const edges = edges_.narrow();
+  const bool is_narrow = sources != nullptr && edges != nullptr;
+  const bool has_network = is_narrow && source_bits_ + kNetworkBits < 32;
+  bool moved = has_network && SortShortRows(offsets, sources, edges);
+  for (size_t row = 0; row + 1 < offsets.size(); ++row) {
+    const int64_t begin = offsets[row];
+    const int64_t end = offsets[row + 1];
+    const bool is_short = end - begin <= kLongestNetworkRow;
+    if ((is_short && has_network) ||
+        std::ranges::is_sorted(
+            std::views::iota(begin, end), {},
+            [ids = sources_.view()](int64_t i) { return ids[i]; }))
+      continue;
+    if (is_narrow && !is_short) {
+      ByDigits(sources + begin, edges + begin, end - begin);
+    } else {
+      ByComparison(begin, end);
     }
-    int32_t places[kBlock];
-    std::memcpy(places, smaller, sizeof(places));
-    for (int i = first; i < std::min(count, first + kBlock); ++i) {
-      sources[places[i - first]] = keys[i] >> kPlaceBits;
-      edges[places[i - first]] = old_edges[i];
-    }
+    moved = true;
   }
+  return moved;
 }
 
 void RowSorter::ByDigits(int32_t* sources, int32_t* edges, int64_t count) {
+  constexpr int kDigitBits = 8;
   if (std::ssize(spare_) < 2 * count) spare_.resize(2 * count);
   std::pair from(sources, edges);
   std::pair to(spare_.data(), spare_.data() + count);

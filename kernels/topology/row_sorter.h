@@ -2,6 +2,7 @@
 #define EDGEFOLD_KERNELS_TOPOLOGY_ROW_SORTER_H_
 
 #include <cstdint>
+#include <span>
 #include <utility>
 #include <vector>
 
@@ -14,12 +15,12 @@ class RowSorter {
  public:
   RowSorter(IndexArray& sources, IndexArray& edges, int64_t num_sources);
 
-  void Sort(int64_t begin, int64_t end);
+  // Sorts the rows that `offsets` delimits, and returns whether any edge moved.
+  bool Sort(std::span<const int64_t> offsets);
 
  private:
-  // A comparison sort spends most of its time on mispredicted branches. The
-  // first two sorts below avoid those, but need 32-bit ids.
-  static void ByCounting(int32_t* sources, int32_t* edges, int count);
+  // A comparison sort spends most of its time on mispredicted branches. A
+  // sorting network and a radix sort avoid those, but need 32-bit ids.
   void ByDigits(int32_t* sources, int32_t* edges, int64_t count);
   void ByComparison(int64_t begin, int64_t end);
 

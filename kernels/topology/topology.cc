@@ -130,20 +130,7 @@ IndexArray Topology::IdsByEdge(const Context& context, Axis axis) const {
     return ImportIds(context, IdsByEdgeOnGpu(context, axis), "the graph's ids",
                      {-1, Count(axis), "their count"});
   }
-  const Csr& csr = storage_->cpu().by_dst;
-  const IndexView edges = Ids(context, csr, Axis::kEdge);
-  const IndexView ids = Ids(context, csr, axis);
-  const int64_t count = Count(Axis::kEdge);
-  IndexArray by_edge(count, Count(axis));
-  if (csr.num_edges() < count) {
-    SetEach(context, by_edge, count, [](int64_t /*edge*/) { return -1; });
-  }
-  context.ParallelRanges(csr.num_edges(), kIdsPerTask,
-                         [&](int64_t begin, int64_t end) {
-                           for (int64_t i = begin; i < end; ++i)
-                             by_edge.Set(edges[i], ids[i]);
-                         });
-  return by_edge;
+  return storage_->cpu().by_dst.ListIdsByEdge(context, Stored(axis));
 }
 
 GraphKey KeyOfGpuImage(const TensorView& words) {

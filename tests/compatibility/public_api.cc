@@ -28,6 +28,7 @@
 #include "kernels/mpi/partition.h"
 #include "kernels/ops.h"
 #include "kernels/reduce.h"
+#include "kernels/sampling.h"
 #include "kernels/tensor.h"
 
 namespace edgefold::program {
@@ -204,6 +205,15 @@ void Messages(const Graph& graph, const TensorView& x, const eager::Variable& y,
   Take<eager::Variable, std::vector<eager::Variable>>(
       eager::Fold(Reducer::kSum, graph, recorded, context),
       eager::Fold(graph, both));
+}
+
+void Sampling(const Graph& graph, const Array& x, const Context& context) {
+  const std::vector<SampledBlock> blocks =
+      SampleNeighbors(graph, x, {5, -1}, 1);
+  Take<Graph, Array, Array, Array>(blocks[0].graph, blocks[0].src_ids,
+                                   blocks[0].dst_ids, blocks[0].edge_ids);
+  SampleNeighbors(graph, x, {5}, 1, Replacement::kWith);
+  SampleNeighbors(graph, x, {5}, 1, Replacement::kWithout, context);
 }
 
 void Ranks(ompi_communicator_t* handle, const Graph& graph, const Array& x,

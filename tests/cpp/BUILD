@@ -92,7 +92,10 @@ edgefold_cc_test(
 edgefold_cc_test(
     name = "threads_test",
     size = "small",
-    srcs = ["threads_test.cc"],
+    srcs = [
+        "sampling_test.cc",
+        "threads_test.cc",
+    ],
     deps = [
         ":cpu_platform",
         ":support",

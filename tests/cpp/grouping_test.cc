@@ -4,9 +4,13 @@
 
 #include <algorithm>
 #include <cstdint>
+#include <numeric>
+#include <utility>
 #include <vector>
 
+#include "kernels/graph.h"
 #include "tests/cpp/dense.h"
+#include "tests/cpp/platform.h"
 
 namespace edgefold::test {
 namespace {
@@ -94,6 +98,30 @@ TEST_P(GroupingTest, KeepsBandsWithinSixteenBits) {
 }
 
 INSTANTIATE_TEST_SUITE_P(WideIds, GroupingTest, testing::Bool());
+
+// Each length of row takes another network, or a radix or a comparison sort.
+TEST(Grouping, RowsAreSortedBySourceAndThenByEdge) {
+  Random random;
+  Ids dst;
+  for (int64_t row = 0; row < 70; ++row)
+    dst.insert(dst.end(), row, row * 37 % 70);
+  std::ranges::shuffle(dst, random);
+  for (const int64_t sources : {5, 1 << 25, (1 << 25) + 1}) {
+    Ids src = RandomIds(random, std::ssize(dst), sources);
+    for (size_t i = 0; i < src.size(); i += 9) src[i] = sources - 1;
+    Ids expected(dst.size());
+    std::iota(expected.begin(), expected.end(), 0);
+    std::ranges::stable_sort(
+        expected, {}, [&](int64_t i) { return std::pair(dst[i], src[i]); });
+    ForEachVariant([&] {
+      const Array order =
+          Graph::FromEdges(src, dst, sources, 70).SortEdges().second;
+      EXPECT_EQ(
+          Ids(order.data<int64_t>(), order.data<int64_t>() + order.size()),
+          expected);
+    });
+  }
+}
 
 }  // namespace
 }  // namespace edgefold::test

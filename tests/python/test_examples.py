@@ -3,14 +3,11 @@
 import importlib.util
 import pickle
 from fractions import Fraction
-from types import SimpleNamespace
 
-import numpy as np
 import pytest
 
 import edgefold as ef
 from example_runs import (
-    EXAMPLES,
     mean_accuracy_on_cora,
     needs_cora,
     numbers,
@@ -77,22 +74,6 @@ def test_gat_reaches_the_published_accuracy_on_cora():
 @needs_cora
 def test_graphsage_learns_cora_from_sampled_minibatches():
     assert mean_accuracy_on_cora("sage_cora.py") >= 78
-
-
-def test_graphsage_samples_a_bipartite_graph_of_true_neighbours(monkeypatch):
-    monkeypatch.syspath_prepend(EXAMPLES)
-    from sage_cora import FANOUT, NeighbourSampler
-
-    pairs = {(0, 1), (1, 0), (1, 3), (3, 1), (3, 4), (4, 3)}  # node 2 is isolated
-    src, dst = np.array(sorted(pairs)).T
-    data = SimpleNamespace(src=src, dst=dst, labels=np.zeros(5))
-    nodes = np.array([4, 2, 0])
-    block, sources = NeighbourSampler(data, np.random.default_rng(0)).block(nodes)
-    assert sources.tolist() == [4, 2, 0, 1, 3]
-    assert (block.num_src, block.num_dst) == (5, 3)
-    assert block.in_degrees().tolist() == [FANOUT, 0, FANOUT]
-    u, v = block.edges()
-    assert set(zip(sources[u], nodes[v], strict=True)) == {(3, 4), (1, 0)}
 
 
 def test_cora_says_where_to_get_the_files(tmp_path):

@@ -29,6 +29,8 @@ from ._ops.attention import dot_attention, gat_attention, gatv2_attention
 from ._ops.fold import explain, fold
 from ._ops.message import Message, concat, dst, edge, src, where
 from ._ops.reduce import binary_reduce, copy_reduce
+from ._ops.sampling import SampledBlock, sample_neighbors
+from ._ops.sampling import load_block as _load_block  # noqa: F401 (pickles name it)
 
 __version__ = "0.1.0"
 
@@ -39,6 +41,7 @@ __all__ = [
     "Function",
     "Graph",
     "Message",
+    "SampledBlock",
     "asarray",
     "binary_reduce",
     "build_info",
@@ -56,6 +59,7 @@ __all__ = [
     "ops",
     "read_graph",
     "register_backend",
+    "sample_neighbors",
     "set_num_threads",
     "src",
     "synchronize",

@@ -85,6 +85,19 @@ class GraphOp:
         self, graph: Graph | None, made: Sequence[int], ids: list[Any], /
     ) -> tuple[Any, list[Array]]: ...
 
+def sample_blocks(
+    graph: Graph, nodes: Array, fanouts: Sequence[int], seed: int, replace: bool, /
+) -> list[tuple[Graph, Array, Array, Array]]: ...
+def sample_subgraph(
+    indptr: Array,
+    indices: Array,
+    nodes: Array,
+    fanouts: Sequence[int],
+    seed: int,
+    replace: bool,
+    /,
+) -> tuple[list[Array], list[int], list[int]]: ...
+
 class ArraySpec:
     name: str
     axis: Axis | None
@@ -128,6 +141,12 @@ class Function:
         wanted: Sequence[bool],
         /,
     ) -> tuple[Any, ...]: ...
+
+class KnownFunctions:
+    def add(self, function: Function, /) -> None: ...
+    def run(
+        self, graph: Graph, inputs: list[object], adopt: Callable[[Any], Any], /
+    ) -> Any: ...
 
 class ReduceFunction(Function):
     @staticmethod

@@ -7,11 +7,12 @@
 // softmax statistics, so that no two tasks write the same row of a gradient.
 
 #include <algorithm>
+#include <array>
 #include <optional>
 #include <vector>
 
 #include "kernels/cpu/attention/attention.h"
-#include "kernels/cpu/attention/row_softmax.h"
+#include "kernels/cpu/attention/gat_backward.h"
 #include "kernels/cpu/attention/steps.h"
 #include "kernels/cpu/contiguous.h"
 #include "kernels/cpu/schedule.h"
@@ -29,14 +30,8 @@ class Backward {
         topology_(topology),
         inputs_(inputs),
         spec_(inputs.spec()),
-        maxima_(ReadableAs(context, results.maxima, results.maxima.dtype())),
-        sums_(ReadableAs(context, results.sums, results.sums.dtype())),
         gradient_(ReadableAs(context, results.gradient, inputs.dtype())),
-        means_(Array::Empty(maxima_.shape(), maxima_.dtype())) {
-    const DType wide = means_.dtype();
-    FindMeans(ReadableAs(context, results.out, wide),
-              ReadableAs(context, gradient_, wide));
-  }
+        statistics_(GatherStatistics(results)) {}
 
   // Writes the wanted `gradients`, which are wide, for one `end` of the edges.
   void Walk(Role end, const ByRole<std::optional<Array>>& gradients) const {
@@ -49,32 +44,41 @@ class Backward {
         by_source ? none : gradients[Role::kBias];
     if (!own && !values && !bias) return;
 
-    RowPass pass = inputs_.PassBy(context_, topology_,
-                                  by_source ? Axis::kSrc : Axis::kDst, 3);
+    RowPass pass =
+        inputs_.PassBy(context_, topology_, by_source ? Axis::kSrc : Axis::kDst,
+                       GatBackward::Suits(inputs_) ? GatBackward::kBuffers : 3);
     const AttentionSteps steps(inputs_, pass);
-    const RowSoftmax softmax(pass, maxima_, sums_);
     const Term gradient = pass.Rows(gradient_, Axis::kDst);
-    const Term means = pass.Rows(means_, Axis::kDst);
+    const Term statistics = pass.Rows(statistics_, Axis::kDst);
     const Sink bias_sink = bias ? pass.EdgeSink(*bias) : Sink{};
     std::optional<RowPass::Sums> own_sums;
     std::optional<RowPass::Sums> value_sums;
     if (own) own_sums.emplace(pass, *own);
     if (values) value_sums.emplace(pass, *values);
 
+    std::optional<GatBackward> gat;
+    if (GatBackward::Suits(inputs_))
+      gat.emplace(spec_, pass, steps, end, statistics, gradient);
+
     pass.Run([&](const RowPass::Task& task) {
+      if (gat) {
+        return gat->Run(task, own_sums ? own_sums->For(task) : Sink{},
+                        value_sums ? value_sums->For(task) : Sink{});
+      }
       EdgeBuffer& weights = task.buffers[0];
       EdgeBuffer& factors = task.buffers[1];
       EdgeBuffer& d_scores = task.buffers[2];
       steps.WriteScores(weights);
-      softmax.Reapply(weights);
       const bool drops = steps.DrawDropout(factors);
       if (own || bias) {
         d_scores.SumHeads({steps[Role::kValues], gradient, spec_.heads(),
                            spec_.value_width()});
         if (drops) d_scores.Transform(Elementwise::kTimes, 0, &factors);
-        d_scores.Combine(Op::kSub, means);
-        d_scores.Transform(Elementwise::kTimes, 0, &weights);
       }
+      AttentionLoopsFor(pass.dtype())
+          .reweigh({statistics, spec_.heads(), weights.data(),
+                    own || bias ? d_scores.data() : nullptr},
+                   weights.positions());
       if (value_sums) {
         if (drops) weights.Transform(Elementwise::kTimes, 0, &factors);
         SumWeighted(pass, task, gradient, spec_.value_width(), weights,
@@ -88,18 +92,44 @@ class Backward {
   }
 
  private:
-  // The weighted mean of values . gradient over a row is out . gradient.
-  void FindMeans(const Array& out, const Array& gradient) const {
-    const Term x = TermOf(out, out.dtype(), {});
-    const Term y = TermOf(gradient, out.dtype(), {});
-    const Sink means = SinkOf(means_, out.dtype());
-    context_.ParallelRanges(
-        out.shape()[0], EdgesPerTask(spec_.heads() * spec_.value_width()),
-        [&](int64_t begin, int64_t end) {
-          KernelsFor(out.dtype())
-              .sum_heads({x, y, spec_.heads(), spec_.value_width()},
-                         {begin, end}, means.FromRow(begin, 0).data);
-        });
+  // Returns a row of Statistics for each destination.
+  Array GatherStatistics(const AttentionResults& results) const {
+    const DType wide = results.maxima.dtype();
+    const int64_t heads = spec_.heads();
+    const int64_t rows = results.out.shape()[0];
+    const Array statistics = Array::Empty(
+        {rows, heads * (kOwnScore + (GatBackward::Suits(inputs_) ? 1 : 0))},
+        wide);
+    const Array arrays[] = {ReadableAs(context_, results.maxima, wide),
+                            ReadableAs(context_, results.sums, wide),
+                            ReadableAs(context_, results.out, wide),
+                            ReadableAs(context_, gradient_, wide)};
+    const auto rows_of = [&](const Array& array) {
+      return TermOf(array, wide, {});
+    };
+    const int64_t grain = EdgesPerTask(heads * spec_.value_width());
+    context_.ParallelRanges(rows, grain, [&](int64_t begin, int64_t end) {
+      EdgeBuffer part(wide, heads, end - begin);
+      part.Cover(std::array{begin, end});
+      const auto store = [&](Statistic which) {
+        Sink sink = SinkOf(statistics, wide);
+        sink.data += which * heads * wide.size();
+        part.Store(sink);
+      };
+      part.Load(rows_of(arrays[0]));
+      store(kMaximum);
+      part.Load(rows_of(arrays[1]));
+      part.Transform(Elementwise::kLog);
+      store(kLogOfSum);
+      // The weighted mean of values . gradient over a row is out . gradient.
+      part.SumHeads(
+          {rows_of(arrays[2]), rows_of(arrays[3]), heads, spec_.value_width()});
+      store(kMean);
+      if (!GatBackward::Suits(inputs_)) return;
+      part.Load(rows_of(*inputs_[Role::kDestination]));
+      store(kOwnScore);
+    });
+    return statistics;
   }
 
   // Sums the gradient of `end` from that of the scores, which is in buffer 2.
@@ -132,10 +162,8 @@ class Backward {
   const Topology& topology_;
   const AttentionInputs& inputs_;
   const AttentionSpec& spec_;
-  Array maxima_;
-  Array sums_;
   Array gradient_;
-  Array means_;
+  Array statistics_;
 };
 
 // The gradients of the two ends come in as G, the sums of the scores' gradients

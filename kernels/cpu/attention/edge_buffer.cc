@@ -1,7 +1,5 @@
 #include "kernels/cpu/attention/edge_buffer.h"
 
-#include <cstring>
-
 namespace edgefold::internal::cpu {
 
 EdgeBuffer::EdgeBuffer(DType dtype, int64_t heads, int64_t most_edges)
@@ -9,17 +7,11 @@ EdgeBuffer::EdgeBuffer(DType dtype, int64_t heads, int64_t most_edges)
       heads_(heads),
       loops_(&AttentionLoopsFor(dtype)),
       wide_kernels_(&KernelsFor(Widen(dtype))),
-      data_(AllocateBytes(most_edges, heads * Widen(dtype).size())) {
-  copy_.kind = MessageKind::kCopy;
-  copy_.terms = {AsTerm()};
-  copy_.terms[0].wide = false;
-  copy_.width = heads;
-  copy_.runs = OffsetTable({}, 1);
-}
+      data_(AllocateBytes(most_edges * heads + kPackedPadding,
+                          Widen(dtype).size())) {}
 
 void EdgeBuffer::Cover(std::span<const int64_t> offsets) {
   positions_ = {offsets.front(), offsets.back()};
-  copy_.terms[0].rows.origin = positions_.begin;
 }
 
 void EdgeBuffer::SumHeads(const HeadSums& sums) {
@@ -39,18 +31,13 @@ void EdgeBuffer::Transform(Elementwise op, double constant,
 void EdgeBuffer::Reduce(Reducer reducer, std::span<const int64_t> offsets,
                         Sink out) {
   out.wide = false;
-  wide_kernels_->reduce_rows(copy_, {reducer, offsets}, out);
+  loops_->reduce({data(), heads_, positions_}, {reducer, offsets}, out);
 }
 
 void EdgeBuffer::Store(Sink out) {
-  const Term& values = copy_.terms[0];
-  if (out.rows.is_identity() && out.row_bytes == values.row_bytes) {
-    std::memcpy(out.data + positions_.begin * out.row_bytes, data(),
-                (positions_.end - positions_.begin) * out.row_bytes);
-    return;
-  }
+  if (positions_.begin == positions_.end) return;
   out.wide = false;
-  wide_kernels_->map_edges(copy_, positions_.begin, positions_.end, out);
+  wide_kernels_->store_packed({data(), heads_, positions_}, out);
 }
 
 Term EdgeBuffer::AsTerm() const {

@@ -14,8 +14,9 @@
 
 namespace edgefold::internal::cpu {
 
-// Scratch memory with one wide value for each edge and head of a task. Softmax
-// and attention store nothing else per edge, and it stays in the cache.
+// Scratch memory with one wide value for each edge and head of a task. It is a
+// packed buffer (simd/packed.h). Softmax and attention store nothing else per
+// edge, and it stays in the cache.
 class EdgeBuffer {
  public:
   // `dtype` is the type of the features.
@@ -47,7 +48,6 @@ class EdgeBuffer {
   const Kernels* wide_kernels_;
   Buffer<std::byte> data_;
   Range positions_{};
-  Message copy_;  // The buffer as a kCopy message, for `wide_kernels_`.
 };
 
 }  // namespace edgefold::internal::cpu

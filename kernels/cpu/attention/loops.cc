@@ -1,5 +1,5 @@
 // clang-format off
-#include "kernels/cpu/simd/targets.h"
+#include "kernels/runtime/simd_targets.h"
 #include "kernels/cpu/attention/loops.h"
 // clang-format on
 
@@ -8,11 +8,13 @@
 #include <hwy/foreach_target.h>
 
 // These must follow foreach_target.h.
-#include <hwy/contrib/math/math-inl.h>
 #include <hwy/highway.h>
 
 #include "kernels/cpu/simd/formers-inl.h"
+#include "kernels/cpu/simd/math-inl.h"
+#include "kernels/cpu/simd/pack-inl.h"
 #include "kernels/cpu/simd/reduce_rows-inl.h"
+#include "kernels/cpu/simd/unpack-inl.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace edgefold::internal::cpu::HWY_NAMESPACE {
@@ -44,24 +46,15 @@ HWY_INLINE void VisitOp(std::optional<Op> op, const Visitor& visit) {
   visit([](auto x, auto y) HWY_ATTR { return hn::Div(x, y); });
 }
 
-// Combines the heads from `head` on, in vectors of kSize lanes and then of each
-// smaller size. That avoids masked stores, which stall the next edge's load.
-template <class T, int kSize, class Apply>
-HWY_INLINE void CombineHeads(const Term& term, int64_t head, int64_t heads,
-                             Range positions, T* buffer, const Apply& apply) {
-  const hn::CappedTag<T, kSize> d;
-  for (; head + kSize <= heads; head += kSize) {
-    const Cursor<T> rows(term, head);
-    T* value = buffer + head;
-    for (int64_t i = positions.begin; i < positions.end; ++i, value += heads) {
-      rows.Prefetch(i, kSize * sizeof(T));
-      const auto row = hn::LoadU(d, reinterpret_cast<const T*>(rows.At(i)));
-      hn::StoreU(apply(hn::LoadU(d, value), row), d, value);
-    }
-  }
-  if constexpr (kSize > 1) {
-    CombineHeads<T, kSize / 2>(term, head, heads, positions, buffer, apply);
-  }
+// Covers the heads from `head` on with calls visit(tag, first head), in vectors
+// of kSize lanes and then of each smaller size. That avoids masked stores,
+// which stall the next edge's load.
+template <class T, int kSize = kLanes<T>, class Visitor>
+HWY_INLINE void ForHeads(int64_t heads, const Visitor& visit,
+                         int64_t head = 0) {
+  for (; head + kSize <= heads; head += kSize)
+    visit(hn::CappedTag<T, kSize>(), head);
+  if constexpr (kSize > 1) ForHeads<T, kSize / 2>(heads, visit, head);
 }
 
 template <class T>
@@ -75,7 +68,16 @@ void CombineRows(std::optional<Op> op, const Term& rows, int64_t heads,
       ForEachVector((positions.end - positions.begin) * heads, values,
                     reinterpret_cast<const T*>(first), apply);
     } else {
-      CombineHeads<T, kLanes<T>>(rows, 0, heads, positions, values, apply);
+      ForHeads<T>(heads, [&](auto d, int64_t head) HWY_ATTR {
+        ForEachRowOf(rows, heads * sizeof(T), positions,
+                     [d, head, heads, apply, value = values + head](
+                         const std::byte* row) mutable HWY_ATTR {
+                       const auto other =
+                           hn::LoadU(d, reinterpret_cast<const T*>(row) + head);
+                       hn::StoreU(apply(hn::LoadU(d, value), other), d, value);
+                       value += heads;
+                     });
+      });
     }
   });
 }
@@ -93,10 +95,10 @@ void TransformBuffer(Elementwise op, double constant, int64_t size,
                   apply);
   };
   switch (op) {
-    case Elementwise::kExp:  // hn::Exp alone would turn a NaN into 0.
-      return each([&](V x, V) HWY_ATTR {
-        return hn::IfThenElse(hn::IsNaN(x), x, hn::Exp(d, x));
-      });
+    case Elementwise::kExp:
+      return each([](V x, V) HWY_ATTR { return Math<T>::exponential(x); });
+    case Elementwise::kLog:
+      return each([](V x, V) HWY_ATTR { return Math<T>::logarithm(x); });
     case Elementwise::kScale:
       return each([&](V x, V) HWY_ATTR { return hn::Mul(x, c); });
     case Elementwise::kZeroIfMasked:
@@ -115,6 +117,81 @@ void TransformBuffer(Elementwise op, double constant, int64_t size,
         return hn::IfThenElse(hn::Gt(y, zero), x, hn::Mul(x, c));
       });
   }
+}
+
+template <class T>
+void ReduceHeads(const PackedRows& values, const Reduction& reduction,
+                 const Sink& out) {
+  const bool is_max = reduction.reducer == Reducer::kMax;
+  if (is_max && FillsVectors<T>(values.width))
+    return ReduceNarrowRows<T, true>(values, reduction, out, nullptr);
+  KernelsFor(DTypeOf<T>::kValue).reduce_packed(values, reduction, out, nullptr);
+}
+
+// Turns logarithms into weights, and multiplies the other buffers by those.
+template <class T, class... Others>
+HWY_INLINE void Exponentiate(int64_t size, T* weights, Others*... others) {
+  const Tag<T> d;
+  for (int64_t i = 0; i < size; i += kLanes<T>) {
+    const auto weight = Math<T>::exponential(hn::LoadU(d, weights + i));
+    hn::StoreU(weight, d, weights + i);
+    (hn::StoreU(hn::LoadU(d, others + i) * weight, d, others + i), ...);
+  }
+}
+
+template <class T>
+void Reweigh(const Reweighing& task, Range positions) {
+  const int64_t heads = task.heads;
+  T* const weights = reinterpret_cast<T*>(task.weights);
+  T* const gradients = reinterpret_cast<T*>(task.gradients);
+  ForHeads<T>(heads, [&](auto d, int64_t head) HWY_ATTR {
+    ForEachRowOf(task.statistics, task.statistics.row_bytes, positions,
+                 [=, at = head](const std::byte* row) mutable HWY_ATTR {
+                   const auto part = [&](Statistic which) HWY_ATTR {
+                     return hn::LoadU(d, reinterpret_cast<const T*>(row) +
+                                             which * heads + head);
+                   };
+                   hn::StoreU(hn::LoadU(d, weights + at) - part(kMaximum) -
+                                  part(kLogOfSum),
+                              d, weights + at);
+                   if (gradients != nullptr)
+                     hn::StoreU(hn::LoadU(d, gradients + at) - part(kMean), d,
+                                gradients + at);
+                   at += heads;
+                 });
+  });
+  const int64_t size = (positions.end - positions.begin) * heads;
+  gradients == nullptr ? Exponentiate(size, weights)
+                       : Exponentiate(size, weights, gradients);
+}
+
+template <class T>
+void ReweighGat(const Reweighing& task, double negative_slope,
+                std::byte* sloped_means, Range positions) {
+  const int64_t heads = task.heads;
+  T* const weights = reinterpret_cast<T*>(task.weights);
+  T* const sloped = reinterpret_cast<T*>(task.gradients);
+  T* const means = reinterpret_cast<T*>(sloped_means);
+  ForHeads<T>(heads, [&](auto d, int64_t head) HWY_ATTR {
+    const auto slope = hn::Set(d, static_cast<T>(negative_slope));
+    ForEachRowOf(task.statistics, task.statistics.row_bytes, positions,
+                 [=, at = head](const std::byte* row) mutable HWY_ATTR {
+                   const auto part = [&](Statistic which) HWY_ATTR {
+                     return hn::LoadU(d, reinterpret_cast<const T*>(row) +
+                                             which * heads + head);
+                   };
+                   const auto z = hn::LoadU(d, weights + at) + part(kOwnScore);
+                   const auto slopes =
+                       hn::IfThenElse(z > hn::Zero(d), hn::Set(d, 1), slope);
+                   hn::StoreU(z * slopes - part(kMaximum) - part(kLogOfSum), d,
+                              weights + at);
+                   hn::StoreU(slopes, d, sloped + at);
+                   hn::StoreU(slopes * part(kMean), d, means + at);
+                   at += heads;
+                 });
+  });
+  Exponentiate((positions.end - positions.begin) * heads, weights, sloped,
+               means);
 }
 
 // Forms the message of AttentionLoops::sum_slopes: the gradient of GATv2's
@@ -164,7 +241,8 @@ void SumSlopes(const Message& message, const Reduction& reduction,
 
 template <class T>
 constexpr AttentionLoops kLoops{CombineRows<Wide<T>>, TransformBuffer<Wide<T>>,
-                                SumSlopes<T>};
+                                ReduceHeads<Wide<T>>, Reweigh<Wide<T>>,
+                                ReweighGat<Wide<T>>,  SumSlopes<T>};
 
 const AttentionLoops& LoopsFor(DType dtype) {
   if (dtype == kFloat32) return kLoops<float>;

@@ -60,7 +60,8 @@ RowSchedule::Task RowPass::Adapt(const Body& body, bool is_segment) {
   return [this, &body, is_segment](std::span<const int64_t> offsets,
                                    int64_t first, int worker) {
     for (EdgeBuffer& buffer : buffers_[worker]) buffer.Cover(offsets);
-    body({offsets, first, is_segment, buffers_[worker]});
+    const int64_t row = is_segment ? schedule_.HubOf(first).row : first;
+    body({offsets, first, is_segment, row, worker, buffers_[worker]});
   };
 }
 

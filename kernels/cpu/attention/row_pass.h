@@ -26,6 +26,8 @@ class RowPass {
     std::span<const int64_t> offsets;
     int64_t first;  // Its first row or, for a segment of a hub, its number.
     bool is_segment;
+    int64_t first_row;  // For a segment, its hub.
+    int worker;
     std::span<EdgeBuffer> buffers;  // They cover `offsets`.
   };
   using Body = std::function<void(const Task&)>;
@@ -52,6 +54,8 @@ class RowPass {
           DType dtype, int64_t heads, int64_t message_size, int buffers);
 
   const RowSchedule& schedule() const { return schedule_; }
+  int64_t num_rows() const { return csr_.num_rows(); }
+  int64_t num_workers() const { return std::ssize(buffers_); }
   DType dtype() const { return dtype_; }
   int64_t heads() const { return heads_; }
 

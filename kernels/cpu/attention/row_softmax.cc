@@ -76,18 +76,18 @@ void RowSoftmax::MeasureHubs(const RowPass::Body& score) const {
 }
 
 void RowSoftmax::Normalize(const RowPass::Task& task) const {
-  if (task.is_segment) return Reapply(task.buffers[0]);
-  const int64_t heads = pass_.heads();
-  const Sink sums = sums_out_.FromRow(task.first, heads);
-  Measure(task, maxima_, maxima_out_.FromRow(task.first, heads), sums);
-  loops_.transform(Elementwise::kOneIfZero, 0,
-                   (std::ssize(task.offsets) - 1) * heads, sums.data, nullptr);
-  task.buffers[0].Combine(Op::kDiv, sums_);
-}
-
-void RowSoftmax::Reapply(EdgeBuffer& scores) const {
-  scores.Combine(Op::kSub, maxima_);
-  scores.Transform(Elementwise::kExp);
+  EdgeBuffer& scores = task.buffers[0];
+  if (task.is_segment) {
+    scores.Combine(Op::kSub, maxima_);
+    scores.Transform(Elementwise::kExp);
+  } else {
+    const int64_t heads = pass_.heads();
+    const Sink sums = sums_out_.FromRow(task.first, heads);
+    Measure(task, maxima_, maxima_out_.FromRow(task.first, heads), sums);
+    loops_.transform(Elementwise::kOneIfZero, 0,
+                     (std::ssize(task.offsets) - 1) * heads, sums.data,
+                     nullptr);
+  }
   scores.Combine(Op::kDiv, sums_);
 }
 

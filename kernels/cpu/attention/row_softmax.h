@@ -19,9 +19,6 @@ class RowSoftmax {
   // Computes the weights, and writes the statistics of rows that are not hubs.
   void Normalize(const RowPass::Task& task) const;
 
-  // Computes the weights from known statistics, in a pass by any axis.
-  void Reapply(EdgeBuffer& scores) const;
-
  private:
   // Writes the task's statistics, and leaves exp(score - maximum) in the
   // buffer. `maxima` must read `maxima_out` by position.

@@ -1,4 +1,4 @@
-#include "kernels/cpu/simd/targets.h"
+#include "kernels/runtime/simd_targets.h"
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "kernels/cpu/fold/kernels_float32.cc"

@@ -14,7 +14,7 @@
 #include <type_traits>
 
 #include "kernels/cpu/fold/block.h"
-#include "kernels/cpu/fold/math-inl.h"
+#include "kernels/cpu/simd/math-inl.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace edgefold::internal::cpu::HWY_NAMESPACE {

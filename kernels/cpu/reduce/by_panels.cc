@@ -2,6 +2,7 @@
 #include <vector>
 
 #include "kernels/cpu/reduce/evaluate.h"
+#include "kernels/cpu/reduce/packer.h"
 #include "kernels/cpu/simd/dispatch.h"
 #include "kernels/runtime/memory.h"
 
@@ -11,18 +12,17 @@ namespace {
 // Writes the message's scalars in the order of the part's columns, so that
 // every slice reads them in one stream.
 template <class Real>
-void OrderWeights(const Kernels& kernels, const Message& message, int shift,
+void OrderWeights(const Packer& scalars, const int32_t* columns, int shift,
                   const Panels::Part& part, std::byte* weights) {
   constexpr int64_t kBatch = 1024;
-  const int32_t* columns = message.terms[0].rows.narrow;
   Real* const out = reinterpret_cast<Real*>(weights);
   std::vector<int64_t> next = part.first_column;
-  Real batch[kBatch];
+  Real batch[kBatch + kPackedPadding / sizeof(Real)] = {};
+  Real spare[kBatch + kPackedPadding / sizeof(Real)] = {};
   for (int64_t begin = part.begin; begin < part.end; begin += kBatch) {
     const int64_t count = std::min(kBatch, part.end - begin);
-    kernels.gather_scalars(
-        message, begin, begin + count,
-        {reinterpret_cast<std::byte*>(batch), sizeof(Real), {}, true});
+    scalars.Form({begin, begin + count}, reinterpret_cast<std::byte*>(batch),
+                 reinterpret_cast<std::byte*>(spare));
     for (int64_t i = 0; i < count; ++i)
       out[next[columns[begin + i] >> shift]++] = batch[i];
   }
@@ -37,7 +37,6 @@ bool ReduceByPanels(const Context& context, const Csr& csr, DType dtype,
   const bool weighted = sums && message.kind == MessageKind::kScaled;
   const int64_t real_bytes = Widen(dtype).size();
   if ((message.kind != MessageKind::kCopy && !weighted) ||
-      reducer == Reducer::kProd || message.sums_runs ||
       message.runs.kept() != 1) {
     return false;
   }
@@ -58,10 +57,13 @@ bool ReduceByPanels(const Context& context, const Csr& csr, DType dtype,
   };
   const auto order =
       real_bytes == 8 ? OrderWeights<double> : OrderWeights<float>;
-  context.ParallelFor(weighted ? std::ssize(parts) : 0, [&](int64_t i,
-                                                            int /*worker*/) {
-    order(kernels, message, panels->shift(), parts[i], weights_of(parts[i]));
-  });
+  if (weighted) {
+    const Packer scalars = Packer::OfScalars(dtype, message, {message.width});
+    context.ParallelFor(std::ssize(parts), [&](int64_t i, int /*worker*/) {
+      order(scalars, x.rows.narrow, panels->shift(), parts[i],
+            weights_of(parts[i]));
+    });
+  }
 
   const int64_t step = Panels::kSliceBytes / real_bytes;
   const int64_t slices = (message.width + step - 1) / step;

@@ -9,7 +9,6 @@
 #include "kernels/cpu/simd/dispatch.h"
 #include "kernels/layout/broadcast.h"
 #include "kernels/layout/element_types.h"
-#include "kernels/layout/strided.h"
 #include "kernels/message/arithmetic.h"
 #include "kernels/runtime/memory.h"
 
@@ -77,70 +76,94 @@ OffsetTable TableOf(const std::vector<Term>& terms, const Chain& chain) {
   return {MergeAxes(shapes, chain.out().features), shapes.size()};
 }
 
-// A task takes one cache line of columns, or 1.5 if that avoids a second round
-// of tasks in which most threads would be idle.
-int64_t ColumnsPerTask(int64_t width, int64_t line, int64_t threads) {
-  const int64_t wider = line * 3 / 2;
-  return width > line * threads && width <= wider * threads ? wider : line;
-}
+// The gradient of copy_u_max. Each task takes some columns of every row.
+class CopyScatter {
+ public:
+  CopyScatter(const Csr& csr, DType dtype, const Term& values,
+              const TensorView& winners, IndexView ids)
+      : csr_(csr),
+        dtype_(dtype),
+        wide_(Widen(dtype)),
+        values_(values),
+        winners_(winners),
+        ids_(ids),
+        width_(winners.size() / csr.num_rows()),
+        line_(kCacheLine / wide_.size()) {}
 
-// The gradient of copy_u_max. A task sums a few columns, in a buffer that has
-// no others. That is far more likely than the output to stay in the cache, and
-// no two threads write to one line of it.
-void ScatterCopies(const Context& context, const Csr& csr, DType dtype,
-                   const Term& values, const TensorView& winners, IndexView ids,
-                   const TensorView& out) {
-  const DType wide = Widen(dtype);
-  const int64_t rows = out.shape()[0];
-  const int64_t width = out.size() / rows;
-  const auto add = [&](const TensorView& sums, Range columns) {
-    FillWithZeros(Context(1), sums);
-    KernelsFor(dtype).scatter_to_winners(
-        {csr.offsets(),
-         values,
-         winners.data<int32_t>(),
-         winners.strides()[0],
-         {sums.data(), sums.strides()[0] * wide.size(), ids, true}},
-        {0, csr.num_rows()}, columns);
-  };
-  const int64_t line = kCacheLine / wide.size();
-  const Array written = WritableAs(out, out.dtype());
-  if (width <= line && out.dtype() == wide) {
-    add(written, {0, width});
-    return FinishOutput(context, written, out);
+  void Run(const Context& context, const TensorView& out) const {
+    // With fewer lines each, tasks would often write to each other's.
+    constexpr int64_t kLeastLines = 3;
+    const bool is_small = csr_.num_rows() < EdgesPerTask(width_);
+    const Context workers = is_small ? Context(1) : context;
+    const int64_t threads = workers.num_threads();
+    const int64_t lines = (width_ + line_ - 1) / line_;
+    const int64_t tasks =
+        std::clamp<int64_t>(width_ / line_ / kLeastLines, 1, threads);
+    // Slices of rows that do not start on a line move each line twice.
+    if (lines > 1 &&
+        tasks < (width_ % line_ == 0 ? threads : std::min<int64_t>(threads, 2)))
+      return InSlices(workers, out);
+    const Array sums = WritableAs(out, wide_);
+    FillWithZeros(workers, sums);
+    workers.ParallelFor(tasks, [&](int64_t task, int /*worker*/) {
+      const Range columns{lines * task / tasks * line_,
+                          std::min(width_, lines * (task + 1) / tasks * line_)};
+      Add(sums.data() + columns.begin * wide_.size(), sums.strides()[0],
+          columns);
+    });
+    FinishOutput(context, sums, out);
   }
-  const bool is_small = csr.num_rows() < EdgesPerTask(width);
-  const Context workers = is_small ? Context(1) : context;
-  const int64_t step = ColumnsPerTask(width, line, workers.num_threads());
-  const int64_t tasks = (width + step - 1) / step;
-  std::vector<Array> buffers;
-  while (std::ssize(buffers) <
-         std::min<int64_t>(workers.num_threads(), tasks)) {
-    buffers.push_back(Array::Empty({rows, step}, wide));
+
+ private:
+  void Add(std::byte* sums, int64_t stride, Range columns) const {
+    KernelsFor(dtype_).scatter_to_winners(
+        {csr_.offsets(),
+         values_,
+         winners_.data<int32_t>(),
+         winners_.strides()[0],
+         {sums, stride * wide_.size(), ids_, true}},
+        {0, csr_.num_rows()}, columns);
   }
-  const int64_t size = out.dtype().size();
-  workers.ParallelFor(tasks, [&](int64_t task, int worker) {
-    const Range columns{task * step, std::min(width, (task + 1) * step)};
-    const Array& sums = buffers[worker];
-    add(sums, columns);
-    const Shape shape{rows, columns.end - columns.begin};
-    std::byte* to = written.data() + columns.begin * size;
-    if (out.dtype() != wide || step != line || shape[1] < line) {
-      return CopyFeatures(
-          Context(1), Reinterpreted(sums, wide, shape, {step, 1}),
-          TensorView(to, out.dtype(), shape, {written.strides()[0], 1}));
-    }
-    const std::byte* from = sums.data();
-    const int64_t row_bytes = written.strides()[0] * size;
-    for (int64_t row = 0; row < rows; ++row) {
-      constexpr int64_t kRowsAhead = 16;
-      __builtin_prefetch(to + std::min(row + kRowsAhead, rows - 1) * row_bytes,
-                         1);
-      std::memcpy(to + row * row_bytes, from + row * kCacheLine, kCacheLine);
-    }
-  });
-  FinishOutput(context, written, out);
-}
+
+  // A task sums one cache line of columns in a buffer that has no others,
+  // or 1.5 lines if that avoids a second round in which most threads would be
+  // idle.
+  void InSlices(const Context& context, const TensorView& out) const {
+    const int64_t threads = context.num_threads();
+    const int64_t wider = line_ * 3 / 2;
+    const int64_t step =
+        width_ > line_ * threads && width_ <= wider * threads ? wider : line_;
+    const int64_t tasks = (width_ + step - 1) / step;
+    const int64_t rows = out.shape()[0];
+    const Array written = WritableAs(out, out.dtype());
+    std::vector<Array> buffers;
+    while (std::ssize(buffers) < std::min(threads, tasks))
+      buffers.push_back(Array::Empty({rows, step}, wide_));
+    const int64_t size = out.dtype().size();
+    context.ParallelFor(tasks, [&](int64_t task, int worker) {
+      const Range columns{task * step, std::min(width_, (task + 1) * step)};
+      const int64_t count = columns.end - columns.begin;
+      std::byte* const sums = buffers[worker].data();
+      std::memset(sums, 0, rows * count * wide_.size());
+      Add(sums, count, columns);
+      const Sink sink{written.data() + columns.begin * size,
+                      written.strides()[0] * size,
+                      {},
+                      false};
+      KernelsFor(out.dtype()).store_packed({sums, count, {0, rows}}, sink);
+    });
+    FinishOutput(context, written, out);
+  }
+
+  const Csr& csr_;
+  DType dtype_;
+  DType wide_;
+  const Term& values_;
+  const TensorView& winners_;
+  IndexView ids_;  // The output row of each position.
+  int64_t width_;
+  int64_t line_;  // The columns in one cache line.
+};
 
 }  // namespace
 
@@ -149,7 +172,7 @@ void FollowWinners(const Context& context, const Topology& topology,
                    const TensorView& out) {
   const TensorView& winners = inputs.back();
   const Csr& csr = topology.GroupedBy(context, Axis::kDst);
-  const Operands operands(context, topology, csr, chain, inputs);
+  const Operands operands(context, {topology, csr}, chain, inputs);
   const OffsetTable table =
       winners.size() == 0 ? OffsetTable() : TableOf(operands.terms(), chain);
   // Two destinations can add to the same source or label, but never to one
@@ -164,8 +187,9 @@ void FollowWinners(const Context& context, const Topology& topology,
   const Shape& features = chain.out().features;
   if (collides && operands.terms().size() == 1 && !first.wide &&
       chain.inputs[0].axis == Axis::kDst && *first.features == features &&
-      chain.inputs.back().features == features) {
-    return ScatterCopies(context, csr, dtype, first, winners, ids, out);
+      chain.inputs.back().features == features &&
+      Widen(out.dtype()) == Widen(dtype)) {
+    return CopyScatter(csr, dtype, first, winners, ids).Run(context, out);
   }
 
   const Array written =

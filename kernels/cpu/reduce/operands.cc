@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "kernels/cpu/contiguous.h"
+#include "kernels/cpu/reduce/pipeline.h"
 #include "kernels/cpu/schedule.h"
 
 namespace edgefold::internal::cpu {
@@ -33,90 +34,96 @@ DType KernelType(const Chain& chain) {
   return std::ranges::max_element(specs, {}, rank)->dtype;
 }
 
-// Returns value(0) to value(rows - 1) as an array of float32 or float64.
-template <class Value>
-Array Scalars(int64_t rows, DType dtype, const Value& value) {
-  Array array = Array::Empty({rows}, dtype);
-  const auto fill = [&]<class T>(T* data) {
-    for (int64_t i = 0; i < rows; ++i) data[i] = static_cast<T>(value(i));
-  };
-  if (dtype == kFloat64) {
-    fill(array.data<double>());
-  } else {
-    fill(array.data<float>());
-  }
-  return array;
-}
-
 // Scaling this many elements costs as much as finding one edge's scalar.
 constexpr int64_t kElementsPerGather = 5;
 
+// Returns `factor` over each destination's degree, as float32 or float64.
+Array InverseDegrees(const Csr& by_dst, double factor, DType wide) {
+  Array scales = Array::Empty({by_dst.num_rows()}, wide);
+  const auto fill = [&]<class T>(T* data) {
+    for (int64_t row = 0; row < by_dst.num_rows(); ++row)
+      data[row] = static_cast<T>(std::max<int64_t>(by_dst.Degree(row), 1));
+    auto all = Eigen::Array<T, Eigen::Dynamic, 1>::Map(data, by_dst.num_rows());
+    all = static_cast<T>(factor) / all;
+  };
+  wide == kFloat64 ? fill(scales.data<double>()) : fill(scales.data<float>());
+  return scales;
+}
+
 // Multiplies each row by its scale. Both arrays are float32, or both float64.
 Array ScaleRows(const Context& context, const Array& rows,
-                const Array& scales) {
-  Array scaled = Array::Empty(rows.shape(), rows.dtype());
-  const int64_t width = rows.size() / scales.size();
-  const auto scale = [&]<class T>(const T* factors) {
-    using Row = Eigen::Array<T, Eigen::Dynamic, 1>;
-    context.ParallelRanges(
-        scales.size(), EdgesPerTask(width), [&](int64_t begin, int64_t end) {
-          for (int64_t i = begin; i < end; ++i) {
-            Row::Map(scaled.data<T>() + i * width, width) =
-                Row::Map(rows.data<T>() + i * rows.strides()[0], width) *
-                factors[i];
-          }
-        });
-  };
-  if (rows.dtype() == kFloat64) {
-    scale(scales.data<double>());
-  } else {
-    scale(scales.data<float>());
-  }
+                const Shape& features, const Array& scales) {
+  const DType dtype = rows.dtype();
+  Array scaled = Array::Empty(rows.shape(), dtype);
+  std::vector<Term> terms = {TermOf(rows, dtype, {}),
+                             TermOf(scales, dtype, {})};
+  terms[0].features = &features;
+  terms[1].features = NoFeatures();
+  Pipeline pipeline(dtype, terms, features, Reducer::kNone);
+  const int64_t count = scales.size();
+  const int64_t grain = EdgesPerTask(pipeline.message_size());
+  const int64_t tasks = (count + grain - 1) / grain;
+  pipeline.Reserve(std::min<int64_t>(context.num_threads(), tasks), grain);
+  context.ParallelFor(tasks, [&](int64_t task, int worker) {
+    pipeline.MapEdges({task * grain, std::min(count, (task + 1) * grain)},
+                      SinkOf(scaled, dtype), worker);
+  });
   return scaled;
+}
+
+Array Constant(double value, DType wide) {
+  Array one = Array::Empty({1}, wide);
+  if (wide == kFloat64) {
+    *one.data<double>() = value;
+  } else {
+    *one.data<float>() = static_cast<float>(value);
+  }
+  return one;
 }
 
 }  // namespace
 
-Operands::Operands(const Context& context, const Topology& topology,
-                   const Csr& csr, const Chain& chain,
-                   std::span<const TensorView> inputs)
+Operands::Operands(const Context& context, const EdgeOrder& order,
+                   const Chain& chain, std::span<const TensorView> inputs)
     : dtype_(KernelType(chain)) {
   const auto specs = TermSpecs(chain);
   terms_.reserve(specs.size() + 2);
   arrays_.reserve(specs.size() + 2);
-  const Axis rows_axis = topology.RowsOf(csr);
   for (size_t i = 0; i < specs.size(); ++i) {
     const DType stored = specs[i].dtype == dtype_ ? dtype_ : Widen(dtype_);
     const Axis axis = specs[i].axis;
-    Append(ReadableAs(context, inputs[i], stored),
-           topology.Ids(context, csr, axis), &specs[i].features, chain.ops[i]);
-    if (axis == rows_axis) terms_.back().far = false;
+    Append(ReadableAs(context, inputs[i], stored), order.Ids(context, axis),
+           &specs[i].features, chain.ops[i]);
+    if (axis == order.rows()) terms_.back().far = false;
     terms_.back().zero_absorbs = chain.zero_absorbs && chain.ops[i] == Op::kMul;
   }
   DivideBeforeScaling(terms_);
   if (chain.average && chain.out().axis != Axis::kDst) {
-    const Csr& by_dst = topology.GroupedBy(context, Axis::kDst);
-    const auto scale_of = [&](int64_t row) {
-      return chain.factor /
-             static_cast<double>(std::max<int64_t>(by_dst.Degree(row), 1));
-    };
-    const Array scales = Scalars(by_dst.num_rows(), Widen(dtype_), scale_of);
-    if (terms_.size() == 1 && specs[0].axis == Axis::kDst &&
-        dtype_ == Widen(dtype_) &&
-        inputs[0].size() < kElementsPerGather * csr.num_edges()) {
-      const Term term = terms_.back();
-      terms_.clear();
-      Append(ScaleRows(context, arrays_.back(), scales), term.rows,
-             term.features, term.op);
-      terms_.back().far = term.far;
-    } else {
-      Append(scales, topology.Ids(context, csr, Axis::kDst), NoFeatures(),
-             Op::kMul);
-      terms_.back().far = false;
-    }
+    Average(context, order, chain, inputs);
   } else if (chain.factor != 1) {
-    AppendConstant(chain.factor);
+    Append(Constant(chain.factor, Widen(dtype_)), {}, NoFeatures(), Op::kMul);
+    terms_.back().row_bytes = 0;
   }
+}
+
+// Scales the rows of a factor on the destinations if that is cheap, and else
+// adds a factor.
+void Operands::Average(const Context& context, const EdgeOrder& order,
+                       const Chain& chain, std::span<const TensorView> inputs) {
+  const Csr& by_dst = order.topology.GroupedBy(context, Axis::kDst);
+  const Array scales = InverseDegrees(by_dst, chain.factor, Widen(dtype_));
+  if (terms_.size() <= 2 && chain.inputs[0].axis == Axis::kDst &&
+      !chain.zero_absorbs && dtype_ == Widen(dtype_) &&
+      inputs[0].size() < kElementsPerGather * by_dst.num_edges()) {
+    arrays_[0] =
+        ScaleRows(context, arrays_[0], chain.inputs[0].features, scales);
+    const Term scaled = TermOf(arrays_[0], dtype_, {});
+    terms_[0].data = scaled.data;
+    terms_[0].row_bytes = scaled.row_bytes;
+    return;
+  }
+  Append(scales, order.Ids(context, Axis::kDst), NoFeatures(), Op::kMul);
+  if (order.rows() == Axis::kDst) terms_.back().far = false;
 }
 
 void Operands::Append(Array array, IndexView rows, const Shape* features,
@@ -125,12 +132,6 @@ void Operands::Append(Array array, IndexView rows, const Shape* features,
   term.features = features;
   term.op = op;
   arrays_.push_back(std::move(array));
-}
-
-void Operands::AppendConstant(double value) {
-  Append(Scalars(1, Widen(dtype_), [=](int64_t /*row*/) { return value; }), {},
-         NoFeatures(), Op::kMul);
-  terms_.back().row_bytes = 0;
 }
 
 }  // namespace edgefold::internal::cpu

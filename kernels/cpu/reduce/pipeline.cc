@@ -1,155 +1,106 @@
 #include "kernels/cpu/reduce/pipeline.h"
 
 #include <algorithm>
+#include <cstring>
 #include <utility>
 
 namespace edgefold::internal::cpu {
 namespace {
 
-// Returns `out` with size 1 on each axis along which none of the terms varies.
-Shape FeaturesOfSums(const std::vector<Term>& terms, Shape out) {
-  for (size_t axis = 0; axis < out.size(); ++axis) {
-    if (std::ranges::all_of(terms, [&](const Term& term) {
-          return SizeFromRight(*term.features, axis) == 1;
-        })) {
-      out[out.size() - 1 - axis] = 1;
-    }
-  }
-  return out;
-}
-
-// Whether the message is x . y for 2 or more heads, consecutive in x and in y.
-bool IsDotOfHeads(const Message& message) {
-  if (message.kind != MessageKind::kPair || message.terms[1].op != Op::kMul ||
-      message.runs.kept() < 2) {
+// A direct loop spends a vector on each run of each edge, however narrow.
+bool HasDirectLoop(const Message& message, Reducer reducer, int64_t lanes) {
+  if (message.kind == MessageKind::kGeneral || message.sums_runs ||
+      message.size() == 1 || (message.runs.kept() > 1 && message.width < lanes))
     return false;
-  }
-  for (int64_t head = 0; head < message.runs.kept(); ++head) {
-    const int64_t* offsets = message.runs.At(head);
-    if (offsets[0] != head * message.width || offsets[1] != offsets[0])
-      return false;
-  }
-  return true;
+  if (reducer == Reducer::kSum) return true;
+  if (reducer == Reducer::kNone) return message.width >= lanes / 2;
+  return reducer != Reducer::kProd && message.kind == MessageKind::kCopy;
 }
 
 }  // namespace
 
 Pipeline::Pipeline(DType dtype, const std::vector<Term>& terms,
-                   const Shape& out, bool flatten_heads)
+                   const Shape& out, Reducer reducer)
     : dtype_(dtype),
       kernels_(KernelsFor(dtype)),
-      message_(PlanMessage(terms, out, flatten_heads)) {
-  if (message_.sums_runs) {
-    BufferSums(terms, out);
-  } else if (message_.kind == MessageKind::kScaled) {
-    BufferScalars();
+      message_(PlanMessage(terms, out, reducer == Reducer::kSum)) {
+  if (!HasDirectLoop(message_, reducer, kernels_.lanes)) {
+    packer_.emplace(dtype, terms, out);
+  } else if (message_.kind == MessageKind::kScaled ||
+             message_.kind == MessageKind::kPerHead) {
+    const Term& scalar = message_.terms[1];
+    if (message_.terms.size() > 2 || !scalar.rows.is_identity() ||
+        !(scalar.wide || Widen(dtype) == dtype))
+      scalars_ = Packer::OfScalars(dtype, message_, out);
   }
-}
-
-void Pipeline::BufferSums(const std::vector<Term>& terms, const Shape& out) {
-  // A factor that is the same throughout a sum is applied once, after it.
-  const std::vector<FeatureAxis> axes = AxesOf(terms, out);
-  std::vector<Term> inside;
-  std::vector<Term> after(1);
-  for (size_t i = 0; i < terms.size(); ++i) {
-    const bool varies = std::ranges::any_of(axes, [&](const FeatureAxis& axis) {
-      return axis.summed && axis.strides[i] != 0;
-    });
-    (varies ? inside : after).push_back(terms[i]);
-  }
-  if (inside.front().op != Op::kMul) {  // A message cannot start by dividing.
-    inside = terms;
-    after.resize(1);
-  }
-  buffer_features_ = FeaturesOfSums(inside, out);
-  first_ = PlanMessage(std::move(inside), buffer_features_, false);
-  dots_heads_ = IsDotOfHeads(*first_);
-  after[0] = BufferTerm(first_->out_size());
-  message_ = PlanMessage(std::move(after), out, false);
-  // kScaled would need a second buffer, for its scalars.
-  if (message_.kind == MessageKind::kScaled)
-    message_.kind = MessageKind::kGeneral;
-}
-
-void Pipeline::BufferScalars() {
-  const Term& scalar = message_.terms[1];
-  if (message_.terms.size() == 2 && scalar.rows.is_identity() &&
-      (scalar.wide || Widen(dtype_) == dtype_)) {
-    return;
-  }
-  first_ = message_;
-  message_.terms.resize(2);
-  message_.terms[1] = BufferTerm(message_.runs.kept());
-  message_.terms[1].splat = true;
-  message_.runs = first_->runs.FirstAndCounter();
-}
-
-Term Pipeline::BufferTerm(int64_t width) const {
-  return {.data = nullptr,
-          .row_bytes = width * Widen(dtype_).size(),
-          .rows = {},
-          .features = &buffer_features_,
-          .op = Op::kMul,
-          .wide = Widen(dtype_) != dtype_};
-}
-
-Term& Pipeline::BufferOf(Message& message) const {
-  return *std::ranges::find(message.terms, &buffer_features_, &Term::features);
 }
 
 void Pipeline::Reserve(int64_t workers, int64_t most_edges) {
-  if (!first_) return;
-  for (int64_t worker = 0; worker < workers; ++worker) {
-    Workspace& workspace = workspaces_.emplace_back(nullptr, message_);
-    Term& term = BufferOf(workspace.message);
-    workspace.buffer = AllocateBytes(most_edges, term.row_bytes);
-    term.data = workspace.buffer.get();
+  const std::optional<Packer>& packer = packer_ ? packer_ : scalars_;
+  if (!packer) return;
+  const int64_t bytes = packer->BufferBytes(
+      scalars_ ? most_edges : std::min(most_edges, packer->edges_per_block()));
+  const int64_t carry = scalars_ ? 0 : CarryBytes(out_size());
+  workspaces_.resize(workers);
+  for (auto& [memory, values, spare, carried, message] : workspaces_) {
+    memory = AllocateBytes(2 * bytes + carry, 1);
+    // Lanes past a block's end are computed too, and must not be slow to
+    // compute.
+    if (packer_) std::memset(memory.get(), 0, 2 * bytes);
+    values = memory.get();
+    spare = values + bytes;
+    carried = spare + bytes;
+    if (!scalars_) continue;
+    message = message_;
+    message.terms.resize(2);
+    message.terms[1] = {
+        .data = values,
+        .row_bytes = scalars_->out_size() * Widen(dtype_).size(),
+        .rows = {},
+        .features = nullptr,
+        .op = Op::kMul,
+        .wide = Widen(dtype_) != dtype_};
+    message.runs = message_.runs.FirstAndCounter();
   }
 }
 
-const Message& Pipeline::Prepare(int64_t begin, int64_t end, int worker) {
-  if (!first_) return message_;
-  Workspace& workspace = workspaces_[worker];
-  Term& term = BufferOf(workspace.message);
-  term.rows.origin = begin;
-  if (dots_heads_) {
-    DotHeads(begin, end, workspace.buffer.get());
-  } else {
-    (first_->sums_runs ? kernels_.dot_edges : kernels_.gather_scalars)(
-        *first_, begin, end,
-        {workspace.buffer.get(), term.row_bytes, term.rows, term.wide});
-  }
-  return workspace.message;
+const Message& Pipeline::Prepare(Range positions, int worker) {
+  if (!scalars_) return message_;
+  Workspace& own = workspaces_[worker];
+  scalars_->Form(positions, own.values, own.spare);
+  own.message.terms[1].rows.origin = positions.begin;
+  return own.message;
 }
 
-void Pipeline::DotHeads(int64_t begin, int64_t end, std::byte* out) const {
-  const Message& dots = first_ ? *first_ : message_;
-  kernels_.sum_heads(
-      {dots.terms[0], dots.terms[1], dots.runs.kept(), dots.width},
-      {begin, end}, out);
-}
-
-void Pipeline::MapEdges(int64_t begin, int64_t end, const Sink& out,
-                        int worker) {
-  const bool only_sums =
-      first_ && message_.terms.size() == 1 && first_->out_size() == out_size();
-  const DType wide = Widen(dtype_);
-  if (only_sums && !dots_heads_) {
-    kernels_.dot_edges(*first_, begin, end, out);
-  } else if (only_sums && out.rows.is_identity() &&
-             (out.wide || wide == dtype_) &&
-             out.row_bytes == out_size() * wide.size()) {
-    DotHeads(begin, end, out.data + out.rows[begin] * out.row_bytes);
-  } else {
-    kernels_.map_edges(Prepare(begin, end, worker), begin, end, out);
+void Pipeline::MapEdges(Range positions, const Sink& out, int worker) {
+  if (!packer_)
+    return kernels_.map_edges(Prepare(positions, worker), positions, out);
+  const Workspace& own = workspaces_[worker];
+  const int64_t step = packer_->edges_per_block();
+  for (int64_t begin = positions.begin; begin < positions.end; begin += step) {
+    const Range block{begin, std::min(positions.end, begin + step)};
+    kernels_.store_packed(packer_->Form(block, own.values, own.spare), out);
   }
 }
 
 void Pipeline::ReduceRows(const Reduction& reduction, const Sink& out,
                           int worker) {
-  kernels_.reduce_rows(
-      Prepare(reduction.offsets.front(), reduction.offsets.back(), worker),
-      reduction, out);
+  const std::span<const int64_t> offsets = reduction.offsets;
+  if (!packer_) {
+    return kernels_.reduce_rows(
+        Prepare({offsets.front(), offsets.back()}, worker), reduction, out);
+  }
+  const Workspace& own = workspaces_[worker];
+  const int64_t step = packer_->edges_per_block();
+  int64_t begin = offsets.front();
+  for (int64_t row = 0; row + 1 < std::ssize(offsets); begin += step) {
+    const Range block{begin, std::min(offsets.back(), begin + step)};
+    kernels_.reduce_packed(packer_->Form(block, own.values, own.spare),
+                           {reduction.reducer, offsets.subspan(row)},
+                           out.FromRow(row, out_size()), own.carry);
+    // The first row that goes on past the block.
+    row = std::ranges::upper_bound(offsets, block.end) - offsets.begin() - 1;
+  }
 }
 
 }  // namespace edgefold::internal::cpu

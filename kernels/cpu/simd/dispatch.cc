@@ -1,7 +1,7 @@
 #include "kernels/cpu/simd/dispatch.h"
 
 // clang-format off
-#include "kernels/cpu/simd/targets.h"
+#include "kernels/runtime/simd_targets.h"
 #include <hwy/targets.h>
 // clang-format on
 

@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "kernels/cpu/simd/message.h"
+#include "kernels/cpu/simd/packed.h"
 #include "kernels/dtype.h"
 #include "kernels/ops.h"
 #include "kernels/topology/panels.h"
@@ -18,11 +19,6 @@ struct Reduction {
   Reducer reducer;  // kSum, kMean, kMax, kMin or kProd.
   // Row r reduces the positions [offsets[r], offsets[r + 1]).
   std::span<const int64_t> offsets;
-};
-
-struct Range {
-  int64_t begin;
-  int64_t end;
 };
 
 // The gradient of copy_u_max: each element of a destination's row of `values`
@@ -65,16 +61,35 @@ struct PanelTask {
 // The single-threaded SIMD kernels for one element type on one target.
 struct Kernels {
   const char* target;
-  // Writes consecutive rows of `out`. The message must not sum its runs.
+  int64_t lanes;  // Of the wide type, in one vector.
+
+  // Both write the messages that have code of their own, and keep their runs.
+  // The first writes consecutive rows, and takes max and min only of a kCopy.
   void (*reduce_rows)(const Message&, const Reduction&, const Sink& out);
-  // These write the messages of the positions [begin, end): the first for
-  // messages that keep their runs, the second for those that sum them.
-  void (*map_edges)(const Message&, int64_t begin, int64_t end, const Sink&);
-  void (*dot_edges)(const Message&, int64_t begin, int64_t end, const Sink&);
-  // Multiplies the scalar terms of a kScaled message, and writes one wide value
-  // for each position and run.
-  void (*gather_scalars)(const Message&, int64_t begin, int64_t end,
-                         const Sink&);
+  void (*map_edges)(const Message&, Range positions, const Sink& out);
+
+  // These form packed messages. The first is for a kPair that multiplies and
+  // sums its runs. The third applies the term's op to `size` elements.
+  void (*dot_edges)(const Message&, Range positions, std::byte* out);
+  void (*pack)(const Term&, const Expansion&, Range positions, std::byte* out);
+  void (*combine_packed)(const Term&, int64_t size, std::byte* values,
+                         const std::byte* operands);
+  void (*sum_packed)(AxisSum, const std::byte* values, std::byte* sums);
+  // Writes the rows that end within the messages. The first row may have begun
+  // in the call before, which had the same `carry`. That may be null if all
+  // rows are whole.
+  void (*reduce_packed)(const PackedRows&, const Reduction&, const Sink& out,
+                        std::byte* carry);
+  void (*store_packed)(const PackedRows&, const Sink& out);
+
+  // These two are only for a wide type. The first adds each row of `values`,
+  // divided by its degree for kMean, to the rows of `sums` that its edges have.
+  void (*push_rows)(const Term& values, int64_t width, const Reduction&,
+                    const Sink& sums);
+  // `inputs` are the messages of prod, and their tangents.
+  void (*other_products)(std::span<const Term> inputs, int64_t width,
+                         std::span<const int64_t> offsets, const Sink& out);
+
   void (*scatter_to_winners)(const WinnerScatter&, Range rows, Range columns);
   // Writes wide values, by position and then head.
   void (*sum_heads)(const HeadSums&, Range positions, std::byte* buffer);

@@ -20,11 +20,10 @@
 HWY_BEFORE_NAMESPACE();
 namespace edgefold::internal::cpu::HWY_NAMESPACE {
 
-// DotLanes and GeneralLanes map an edge to a vector whose lanes add to its sum.
-
-// DotLanes is x . y over kSize vectors, as in Tile, or any number for kAnySize.
 inline constexpr int kAnySize = 9;
 
+// Maps an edge to a vector whose lanes add up to x . y. The run has kSize
+// vectors, as in Tile, or any number for kAnySize.
 template <class T, int kSize>
 class DotLanes {
  public:
@@ -85,72 +84,15 @@ class DotLanes {
   hn::Mask<Tag<T>> new_lanes_;
 };
 
-template <class T>
-class GeneralLanes {
- public:
-  HWY_INLINE GeneralLanes(const Message& message, int64_t run)
-      : message_(message), run_(run) {}
-
-  HWY_INLINE bool IsShortAndUsual() const { return false; }
-
-  HWY_INLINE Vector<T> operator()(int64_t position) const {
-    const int64_t width = message_.width;
-    Vector<T> sums[4];
-    Fill(sums, hn::Zero(Tag<T>()));
-    int64_t column = 0;
-    for (; column + 4 * kLanes<T> <= width; column += 4 * kLanes<T>) {
-      Part<4>(column, 4 * kLanes<T>).AddTo(position, sums);
-    }
-    Vector<T> sum =
-        hn::Add(hn::Add(sums[0], sums[1]), hn::Add(sums[2], sums[3]));
-    for (; column < width; column += kLanes<T>) {
-      const int64_t lanes = std::min(kLanes<T>, width - column);
-      Vector<T> part[1];
-      Part<0>(column, lanes).Form(position, part);
-      // The other lanes may hold anything, such as 0 / 0.
-      sum = hn::Add(sum,
-                    hn::IfThenElseZero(hn::FirstN(Tag<T>(), lanes), part[0]));
-    }
-    return sum;
-  }
-
- private:
-  template <int kSize>
-  HWY_INLINE auto Part(int64_t column, int64_t width) const {
-    return GeneralMessage<Tile<T, kSize>>(message_, run_, {column, width});
-  }
-
-  const Message& message_;
-  int64_t run_;
-};
-
-// Stores the first `count` lanes in the rows of the edges from `begin` on.
-template <class T, class Stored>
-HWY_INLINE void StoreSums(Vector<T> sums, int64_t begin, int64_t count,
-                          const Sink& sink, int64_t run) {
-  const auto element = [&](int64_t position) {
-    return sink.data + sink.rows[position] * sink.row_bytes +
-           run * sizeof(Stored);
-  };
-  if (count == kLanes<T> && sink.rows.is_identity() &&
-      sink.row_bytes == sizeof(Stored)) {
-    return Tile<T, 1>().template Store<Stored>(sums, element(begin), 0);
-  }
-  Stored lanes[kLanes<T>];
-  Tile<T, 1>().template Store<Stored>(sums, reinterpret_cast<std::byte*>(lanes),
-                                      0);
-  for (int64_t i = 0; i < count; ++i) {
-    *reinterpret_cast<Stored*>(element(begin + i)) = lanes[i];
-  }
-}
-
 template <class T, class Lanes>
-HWY_NOINLINE void DotRun(const Message& message, int64_t begin, int64_t end,
-                         const Sink sink, int64_t run) {
+HWY_NOINLINE void DotRun(const Message& message, Range positions, int64_t run,
+                         Wide<T>* out) {
   const Lanes lanes(message, run);
+  const int64_t runs = message.runs.kept();
   Vector<T> batch[kLanes<T>];
   Fill(batch, hn::Zero(Tag<T>()));
-  for (; begin < end; begin += kLanes<T>) {
+  for (auto [begin, end] = positions; begin < end;
+       begin += kLanes<T>, out += kLanes<T> * runs) {
     const int64_t count = std::min(kLanes<T>, end - begin);
     if (count == kLanes<T> && lanes.IsShortAndUsual()) {
       // This copy of the loop is unrolled, and has no cursor branches left.
@@ -159,20 +101,15 @@ HWY_NOINLINE void DotRun(const Message& message, int64_t begin, int64_t end,
     } else {
       for (int64_t i = 0; i < count; ++i) batch[i] = lanes(begin + i);
     }
-    const Vector<T> sums = SumEach<T, kLanes<T>>(batch);
-    if (sizeof(T) == 2 && sink.wide) {
-      StoreSums<T, Wide<T>>(sums, begin, count, sink, run);
-    } else {
-      StoreSums<T, T>(sums, begin, count, sink, run);
-    }
+    Wide<T> sums[kLanes<T>];
+    hn::StoreU(SumEach<T, kLanes<T>>(batch), Tag<T>(), runs == 1 ? out : sums);
+    for (int64_t i = 0; runs > 1 && i < count; ++i)
+      out[i * runs + run] = sums[i];
   }
 }
 
 template <class T>
 auto DotKernel(const Message& message) {
-  if (message.kind != MessageKind::kPair || message.terms[1].op != Op::kMul) {
-    return DotRun<T, GeneralLanes<T>>;
-  }
   if (message.width < kLanes<T>) return DotRun<T, DotLanes<T, 0>>;
   if (message.width == kLanes<T>) return DotRun<T, DotLanes<T, 1>>;
   if (message.width <= 2 * kLanes<T>) return DotRun<T, DotLanes<T, 2>>;
@@ -183,12 +120,10 @@ auto DotKernel(const Message& message) {
 }
 
 template <class T>
-void DotEdges(const Message& message, int64_t begin, int64_t end,
-              const Sink& sink) {
+void DotEdges(const Message& message, Range positions, std::byte* out) {
   const auto kernel = DotKernel<T>(message);
-  for (int64_t run = 0; run < message.runs.kept(); ++run) {
-    kernel(message, begin, end, sink, run);
-  }
+  for (int64_t run = 0; run < message.runs.kept(); ++run)
+    kernel(message, positions, run, reinterpret_cast<Wide<T>*>(out));
 }
 
 }  // namespace edgefold::internal::cpu::HWY_NAMESPACE

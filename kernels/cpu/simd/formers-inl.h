@@ -21,6 +21,21 @@
 HWY_BEFORE_NAMESPACE();
 namespace edgefold::internal::cpu::HWY_NAMESPACE {
 
+// How many edges ahead to prefetch rows of `bytes`, so that about as many lines
+// are in flight as memory allows.
+constexpr int64_t PrefetchDistance(int64_t bytes) {
+  return bytes <= 2 * kCacheLine   ? kIdsOfPadding
+         : bytes <= 4 * kCacheLine ? 16
+                                   : 8;
+}
+
+HWY_INLINE void PrefetchRow(const std::byte* row, int64_t bytes) {
+  const int64_t lines = (bytes + kCacheLine - 1) / kCacheLine;
+  EDGEFOLD_UNROLL
+  for (int64_t i = 0; i < lines; ++i) __builtin_prefetch(row + i * kCacheLine);
+  if (lines > 1) __builtin_prefetch(row + bytes - 1);
+}
+
 // Finds one element of a term in the row of each edge.
 template <class T>
 class Cursor {
@@ -33,38 +48,23 @@ class Cursor {
       : first_(term.data + element * ElementBytes<T>(term.wide)),
         row_bytes_(term.row_bytes),
         rows_(term.rows),
-        wide_(term.wide),
         far_(term.far) {}
 
   HWY_INLINE const std::byte* At(int64_t position) const {
     return first_ + rows_[position] * row_bytes_;
   }
-  HWY_INLINE Vector<T> SplatAt(int64_t position) const {
-    return Splat<T>(At(position), wide_);
-  }
   HWY_INLINE bool int32_ids() const { return rows_.narrow != nullptr; }
   HWY_INLINE bool far() const { return far_; }
-  HWY_INLINE bool wide() const { return wide_; }
 
   // Prefetches `bytes` of a later edge's row, which hardware cannot predict.
-  // The distance keeps about as many lines in flight as memory allows.
   HWY_INLINE void Prefetch(int64_t position, int64_t bytes) const {
-    if (!far_) return;
-    const int64_t lines = (bytes + kCacheLine - 1) / kCacheLine;
-    const std::byte* row = At(position + (lines <= 2   ? kIdsOfPadding
-                                          : lines <= 4 ? 16
-                                                       : 8));
-    EDGEFOLD_UNROLL
-    for (int64_t i = 0; i < lines; ++i)
-      __builtin_prefetch(row + i * kCacheLine);
-    if (lines > 1) __builtin_prefetch(row + bytes - 1);
+    if (far_) PrefetchRow(At(position + PrefetchDistance(bytes)), bytes);
   }
 
  private:
   const std::byte* first_;
   int64_t row_bytes_;
   IndexView rows_;
-  bool wide_;
   bool far_;
 };
 
@@ -149,21 +149,18 @@ class ProductMessage {
   Factors factors_;
 };
 
-template <class Tile>
-class ScalarFactors {
-  using T = typename Tile::Element;
-
+// As Cursor, for a wide term whose rows are in the order of the positions.
+template <class T>
+class ByPosition {
  public:
-  HWY_INLINE ScalarFactors(const Message& message, int64_t run, Tile /*tile*/)
-      : step_(message.terms[1].row_bytes),
-        at_zero_(reinterpret_cast<uintptr_t>(message.terms[1].data) +
-                 message.runs.At(run)[1] * sizeof(Wide<T>) -
-                 message.terms[1].rows.origin * step_) {}
+  HWY_INLINE ByPosition(const Term& term, int64_t element)
+      : step_(term.row_bytes),
+        at_zero_(reinterpret_cast<uintptr_t>(term.data) +
+                 element * sizeof(Wide<T>) - term.rows.origin * step_) {}
 
-  HWY_INLINE void Form(int64_t position, typename Tile::Vectors& out) const {
-    const uintptr_t address = at_zero_ + position * step_;
+  HWY_INLINE const std::byte* At(int64_t position) const {
     // NOLINTNEXTLINE(performance-no-int-to-ptr)
-    Fill(out, hn::Set(Tag<T>(), *reinterpret_cast<const Wide<T>*>(address)));
+    return reinterpret_cast<const std::byte*>(at_zero_ + position * step_);
   }
 
  private:
@@ -171,60 +168,96 @@ class ScalarFactors {
   uintptr_t at_zero_;  // An integer, as it may point before the array.
 };
 
-// Loads the scalars of all the tile's heads as one vector, and broadcasts each
+template <class Tile>
+class ScalarFactors {
+  using T = typename Tile::Element;
+
+ public:
+  HWY_INLINE ScalarFactors(const Message& message, int64_t run, Tile /*tile*/)
+      : scalars_(message.terms[1], message.runs.At(run)[1]) {}
+
+  HWY_INLINE void Form(int64_t position, typename Tile::Vectors& out) const {
+    Fill(out, Splat<T>(scalars_.At(position), /*wide=*/true));
+  }
+
+ private:
+  ByPosition<T> scalars_;
+};
+
+// Holds a scalar for each of a tile's heads in one vector, and broadcasts each
 // to its head's lanes. So narrow heads still fill whole vectors.
 template <class Tile>
-class HeadFactors {
+class HeadLanes {
   using T = typename Tile::Element;
   using Lane = hwy::MakeSigned<Wide<T>>;
 
  public:
-  HWY_INLINE HeadFactors(const Message& message, int64_t /*run*/, Tile tile)
-      : scalars_(message.terms[1], tile.column / message.head_width) {
-    const int64_t first_head = tile.column / message.head_width;
-    const int64_t last_column = tile.column + tile.width - 1;
-    heads_ = {0, last_column / message.head_width - first_head + 1};
+  HWY_INLINE HeadLanes(Tile tile, int64_t head_width)
+      : first_head_(tile.column / head_width),
+        heads_{0,
+               (tile.column + tile.width - 1) / head_width - first_head_ + 1} {
     EDGEFOLD_UNROLL
     for (int v = 0; v < Tile::kVectors; ++v) {
       Lane head[kLanes<T>];
-      ListHeads(tile.column + tile.Start(v), last_column, first_head,
-                message.head_width, head);
+      ListHeads(tile.column + tile.Start(v) - first_head_ * head_width,
+                head_width, head);
       indices_[v] = hn::SetTableIndices(Tag<T>(), head);
     }
   }
 
-  HWY_INLINE void Form(int64_t position, typename Tile::Vectors& out) const {
-    Vector<T> scalars[1];
-    scalars_.Prefetch(position, 1);
-    heads_.LoadAll(scalars_.At(position), scalars_.wide(), scalars);
+  HWY_INLINE int64_t first_head() const { return first_head_; }
+  // These two take the address of the first head's scalar, which is wide.
+  HWY_INLINE Vector<T> Load(const std::byte* scalars) const {
+    return heads_.template Load<Wide<T>>(scalars, 0);
+  }
+  HWY_INLINE void Store(Vector<T> values, std::byte* scalars) const {
+    heads_.template Store<Wide<T>>(values, scalars, 0);
+  }
+  HWY_INLINE void Spread(Vector<T> scalars, typename Tile::Vectors& out) const {
     EDGEFOLD_UNROLL
-    for (int v = 0; v < Tile::kVectors; ++v) {
-      out[v] = hn::TableLookupLanes(scalars[0], indices_[v]);
-    }
+    for (int v = 0; v < Tile::kVectors; ++v)
+      out[v] = hn::TableLookupLanes(scalars, indices_[v]);
   }
 
  private:
-  static HWY_NOINLINE void ListHeads(int64_t column, int64_t last_column,
-                                     int64_t first_head, int64_t head_width,
+  static HWY_NOINLINE void ListHeads(int64_t column, int64_t head_width,
                                      Lane* heads) {
+    int64_t head = column / head_width;
     for (int64_t lane = 0; lane < kLanes<T>; ++lane) {
-      heads[lane] = static_cast<Lane>(
-          std::min(column + lane, last_column) / head_width - first_head);
+      if (column + lane == (head + 1) * head_width) ++head;
+      heads[lane] = static_cast<Lane>(head);
     }
   }
 
-  Cursor<T> scalars_;
-  HWY_NAMESPACE::Tile<T, 0> heads_{};
+  int64_t first_head_;
+  HWY_NAMESPACE::Tile<T, 0> heads_;
   decltype(hn::SetTableIndices(
       Tag<T>(), static_cast<const Lane*>(nullptr))) indices_[Tile::kVectors];
 };
 
+template <class Tile>
+class HeadFactors {
+  using T = typename Tile::Element;
+
+ public:
+  HWY_INLINE HeadFactors(const Message& message, int64_t /*run*/, Tile tile)
+      : lanes_(tile, message.head_width),
+        scalars_(message.terms[1], lanes_.first_head()) {}
+
+  HWY_INLINE void Form(int64_t position, typename Tile::Vectors& out) const {
+    lanes_.Spread(lanes_.Load(scalars_.At(position)), out);
+  }
+
+ private:
+  HeadLanes<Tile> lanes_;
+  ByPosition<T> scalars_;
+};
+
 // The most vectors in a tile whose heads' scalars still fit in one vector.
 template <class T>
-HWY_INLINE int64_t MostVectorsForHeads(const Message& message) {
-  if (message.width <= kLanes<T> * message.head_width) return message.width;
-  return std::max<int64_t>(
-      1, ((kLanes<T> - 1) * message.head_width + 1) / kLanes<T>);
+HWY_INLINE int64_t MostVectorsForHeads(int64_t width, int64_t head_width) {
+  if (width <= kLanes<T> * head_width) return width;
+  return std::max<int64_t>(1, ((kLanes<T> - 1) * head_width + 1) / kLanes<T>);
 }
 
 template <class Tile>
@@ -262,77 +295,13 @@ class PairMessage {
   Op op_;
 };
 
-// Interprets any message. Its branches are cheap, since they go the same way
-// for every edge and each serves a whole tile.
-template <class Tile>
-class GeneralMessage {
-  using T = typename Tile::Element;
-  using Vectors = typename Tile::Vectors;
-
- public:
-  static constexpr bool kIsInterpreted = true;
-
-  HWY_INLINE GeneralMessage(const Message& message, int64_t run, Tile tile)
-      : tile_(tile),
-        begin_(message.terms.data()),
-        end_(begin_ + message.terms.size()),
-        offsets_(message.runs.At(run)),
-        summed_(message.runs.summed()) {}
-
-  HWY_INLINE void Form(int64_t position, Vectors& out) const {
-    Fill(out, hn::Set(Tag<T>(), -0.0F));  // Adding to it changes no bit.
-    AddTo(position, out);
-  }
-
-  HWY_INLINE void AddTo(int64_t position, Vectors& sum) const {
-    const int64_t* offset = offsets_;
-    for (int64_t i = 0; i < summed_; ++i) {
-      Vectors value;
-      Read(*begin_, *offset++, position, value);
-      for (const Term* term = begin_ + 1; term != end_; ++term) {
-        Vectors next;
-        Read(*term, *offset++, position, next);
-        if (HWY_UNLIKELY(term->zero_absorbs)) AbsorbInfinities(value, next);
-        Combine(term->op, value, next);
-      }
-      Combine(Op::kAdd, sum, value);
-    }
-  }
-
- private:
-  static HWY_INLINE void AbsorbInfinities(Vectors& a, Vectors& b) {
-    EDGEFOLD_UNROLL
-    for (int v = 0; v < Tile::kVectors; ++v) {
-      const auto made_nan = hn::AndNot(hn::IsEitherNaN(a[v], b[v]),
-                                       hn::IsNaN(hn::Mul(a[v], b[v])));
-      a[v] = hn::IfThenZeroElse(made_nan, a[v]);
-      b[v] = hn::IfThenZeroElse(made_nan, b[v]);
-    }
-  }
-
-  HWY_INLINE void Read(const Term& term, int64_t offset, int64_t position,
-                       Vectors& out) const {
-    if (term.splat) {
-      Fill(out, Cursor<T>(term, offset).SplatAt(position));
-    } else {
-      tile_.LoadAll(Cursor<T>(term, offset + tile_.column).At(position),
-                    term.wide, out);
-    }
-  }
-
-  Tile tile_;
-  const Term* begin_;
-  const Term* end_;
-  const int64_t* offsets_;
-  int64_t summed_;
-};
-
 // Calls body(run, tile) to cover a message that keeps its runs.
 template <class T, int kMost, class Body>
 HWY_INLINE void ForEachRunAndTile(const Message& message, const Body& body) {
   const int64_t most =
       message.kind == MessageKind::kPerHead
-          ? std::min<int64_t>(kMost, MostVectorsForHeads<T>(message))
+          ? std::min<int64_t>(kMost, MostVectorsForHeads<T>(message.width,
+                                                            message.head_width))
           : kMost;
   for (int64_t run = 0; run < message.runs.kept(); ++run) {
     ForEachTile<T, kMost>(message.width, most,

@@ -45,17 +45,15 @@ void MapWith(const Message& message, int64_t begin, int64_t end,
 }
 
 template <class T>
-void MapEdges(const Message& message, int64_t begin, int64_t end,
-              const Sink& sink) {
+void MapEdges(const Message& message, Range positions, const Sink& sink) {
+  const auto [begin, end] = positions;
   switch (message.kind) {
     case MessageKind::kCopy:
       return MapWith<T, CopyMessage, 8>(message, begin, end, sink);
     case MessageKind::kScaled:
       return MapWith<T, ScaledMessage, 8>(message, begin, end, sink);
-    case MessageKind::kPair:
-      return MapWith<T, PairMessage, 8>(message, begin, end, sink);
     default:
-      return MapWith<T, GeneralMessage, 4>(message, begin, end, sink);
+      return MapWith<T, PairMessage, 8>(message, begin, end, sink);
   }
 }
 

@@ -22,6 +22,11 @@
 
 namespace edgefold::internal::cpu {
 
+struct Range {
+  int64_t begin;
+  int64_t end;
+};
+
 // One operand of a message. Its elements have the kernel's type T, unless
 // `wide` is set. The wide type is that of the arithmetic: float for a half T.
 struct Term {
@@ -55,11 +60,11 @@ struct Sink {
 Term TermOf(const TensorView& array, DType dtype, IndexView rows);
 Sink SinkOf(const TensorView& array, DType dtype);
 
-// The messages that have code of their own. kGeneral interprets any other.
+// The messages that have code of their own. Any other is packed (packed.h).
 enum class MessageKind : uint8_t {
   kCopy,     // x
   kScaled,   // x times a scalar, which is wide and stored by position
-  kPerHead,  // x times a scalar for each head
+  kPerHead,  // The same, with a scalar for each head
   kPair,     // x op y
   kGeneral,
 };

@@ -15,6 +15,7 @@
 
 #include <hwy/highway.h>
 
+#include <algorithm>
 #include <cstddef>
 #include <cstdint>
 #include <type_traits>
@@ -26,52 +27,37 @@
 HWY_BEFORE_NAMESPACE();
 namespace edgefold::internal::cpu::HWY_NAMESPACE {
 
-template <class T>
+template <class T, class State>
 HWY_NOINLINE void RedoRow(const Message& message, const Reduction& reduction,
                           const Sink& sink, int64_t row);
 
 // The inner loop. A row's state stays in registers, and is written once.
 template <class State, class Former, class Tile>
 HWY_INLINE void ReduceEachRow(const Former& former, const Message& message,
-                              const Reduction& reduction, const Sink& sink,
+                              const Reduction& reduction, const Sink& given,
                               int64_t run, const Tile tile) {
   using T = typename Tile::Element;
   const int64_t column = run * message.width + tile.column;
   // These are copied, since stores through std::byte* could alias the fields.
   const bool mean = reduction.reducer == Reducer::kMean;
-  const bool wide = sink.wide;
-  const int64_t row_bytes = sink.row_bytes;
+  const Sink sink = given;
   const int64_t out_size = message.out_size();
   const int64_t* offsets = reduction.offsets.data();
   const int64_t rows = std::ssize(reduction.offsets) - 1;
-  std::byte* const out = sink.data + column * ElementBytes<T>(wide);
-  int32_t* const winners = sink.winners;
 
   for (int64_t row = 0; row < rows; ++row) {
     const int64_t begin = offsets[row];
     const int64_t end = offsets[row + 1];
     State state;
-    int64_t position = begin;
-    if constexpr (requires { state.TakeMany(former, begin, end); }) {
-      position = state.TakeMany(former, begin, end);
-    }
-    for (; position < end; ++position) state.Take(former, position);
+    TakeAll(state, former, begin, end);
     if constexpr (requires { state.SawNaN(); }) {
       if (HWY_UNLIKELY(state.SawNaN())) {
-        RedoRow<T>(message, reduction, sink, row);
+        RedoRow<T, typename State::Exact>(message, reduction, given, row);
         continue;
       }
     }
     state.Finish(end - begin, mean);
-    tile.StoreAll(state.value, out + row * row_bytes, wide);
-    if constexpr (State::kHasWinners) {
-      auto* to =
-          reinterpret_cast<std::byte*>(winners + row * out_size + column);
-      EDGEFOLD_UNROLL
-      for (int v = 0; v < Tile::kVectors; ++v) {
-        tile.template Store<int32_t>(state.winner[v], to, v);
-      }
-    }
+    StoreState(state, tile, sink.FromRow(row, out_size), column);
   }
 }
 
@@ -115,53 +101,45 @@ auto SumKernel(MessageKind kind) {
       return ReduceWith<T, ScaledMessage, Sum, 8>;
     case MessageKind::kPerHead:
       return ReduceWith<T, PerHeadMessage, Sum, 8>;
-    case MessageKind::kPair:
+    default:
       return ReduceWith<T, PairMessage, Sum, 4>;
-    default:
-      return ReduceWith<T, GeneralMessage, Sum, 4>;
   }
 }
 
-template <class T, class States>
-auto ExtremeKernel(MessageKind kind) {
-  constexpr int kMostVectors = HWY_REGISTERS >= 32 ? 8 : 4;
-  return kind == MessageKind::kCopy
-             ? ReduceWith<T, CopyMessage, States::template Ordered,
-                          kMostVectors>
-             : ReduceWith<T, GeneralMessage, States::template Any, 4>;
+template <class T, bool kMax>
+auto ExtremeKernel(bool winners) {
+  constexpr int kMost = HWY_REGISTERS >= 32 ? 8 : 4;
+  return winners ? ReduceWith<T, CopyMessage,
+                              Extremes<kMax, true>::template Ordered, kMost>
+                 : ReduceWith<T, CopyMessage,
+                              Extremes<kMax, false>::template Ordered, kMost>;
 }
 
-template <class T>
-auto RowKernel(MessageKind kind, Reducer reducer, bool winners) {
-  switch (reducer) {
-    case Reducer::kMax:
-      return winners ? ExtremeKernel<T, Extremes<true, true>>(kind)
-                     : ExtremeKernel<T, Extremes<true, false>>(kind);
-    case Reducer::kMin:
-      return winners ? ExtremeKernel<T, Extremes<false, true>>(kind)
-                     : ExtremeKernel<T, Extremes<false, false>>(kind);
-    case Reducer::kProd:
-      return ReduceWith<T, GeneralMessage, Prod, 4>;
-    default:
-      return SumKernel<T>(kind);
-  }
-}
-
-// Recomputes a row in which OrderedExtreme saw a NaN, with the general kernel.
-template <class T>
+// Recomputes a row in which OrderedExtreme saw a NaN, a vector at a time.
+template <class T, class State>
 HWY_NOINLINE void RedoRow(const Message& message, const Reduction& reduction,
                           const Sink& sink, int64_t row) {
-  RowKernel<T>(MessageKind::kGeneral, reduction.reducer,
-               sink.winners != nullptr)(
-      message, {reduction.reducer, reduction.offsets.subspan(row, 2)},
-      sink.FromRow(row, message.out_size()));
+  for (int64_t run = 0; run < message.runs.kept(); ++run) {
+    for (int64_t column = 0; column < message.width; column += kLanes<T>) {
+      const Tile<T, 0> tile{column,
+                            std::min(kLanes<T>, message.width - column)};
+      ReduceEachRow<State>(
+          CopyMessage<Tile<T, 0>>(message, run, tile), message,
+          {reduction.reducer, reduction.offsets.subspan(row, 2)},
+          sink.FromRow(row, message.out_size()), run, tile);
+    }
+  }
 }
 
 template <class T>
 void ReduceRows(const Message& message, const Reduction& reduction,
                 const Sink& sink) {
-  RowKernel<T>(message.kind, reduction.reducer, sink.winners != nullptr)(
-      message, reduction, sink);
+  const bool winners = sink.winners != nullptr;
+  const auto kernel =
+      reduction.reducer == Reducer::kMax   ? ExtremeKernel<T, true>(winners)
+      : reduction.reducer == Reducer::kMin ? ExtremeKernel<T, false>(winners)
+                                           : SumKernel<T>(message.kind);
+  kernel(message, reduction, sink);
 }
 
 }  // namespace edgefold::internal::cpu::HWY_NAMESPACE

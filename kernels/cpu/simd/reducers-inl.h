@@ -10,10 +10,12 @@
 
 #include <hwy/highway.h>
 
+#include <algorithm>
 #include <cstddef>
 #include <cstdint>
 #include <limits>
 
+#include "kernels/cpu/simd/message.h"
 #include "kernels/cpu/simd/tile-inl.h"
 
 HWY_BEFORE_NAMESPACE();
@@ -31,24 +33,31 @@ struct Sum {
     former.AddTo(position, value);
   }
 
-  // One accumulator is bound by latency, so a long row gets four, which take
-  // its edges in turn. Returns the first position that is left for Take.
+  // Over one vector, an edge costs less than the latency of an addition, and a
+  // row less than a mispredicted branch. So the edges go four at a time, to
+  // four accumulators, and those that the last four lack are masked.
   template <class Former>
-    requires(Tile::kVectors == 1 && !requires { Former::kIsInterpreted; })
-  HWY_INLINE int64_t TakeMany(const Former& former, int64_t position,
-                              int64_t end) {
-    constexpr int64_t kLongRow = 16;
-    if (end - position < kLongRow) return position;
-    typename Tile::Vectors others[3] = {{value[0]}, {value[0]}, {value[0]}};
-    for (; position + 4 <= end; position += 4) {
-      former.AddTo(position, value);
-      former.AddTo(position + 1, others[0]);
-      former.AddTo(position + 2, others[1]);
-      former.AddTo(position + 3, others[2]);
+    requires(Tile::kVectors == 1)
+  HWY_INLINE void TakeMany(const Former& former, int64_t position,
+                           int64_t end) {
+    if (position == end) return;
+    const auto zero = hn::Zero(Tag<T>());
+    typename Tile::Vectors sums[4] = {{value[0]}, {zero}, {zero}, {zero}};
+    for (; position + 4 < end; position += 4) {
+      EDGEFOLD_UNROLL
+      for (int i = 0; i < 4; ++i) former.AddTo(position + i, sums[i]);
     }
-    value[0] = hn::Add(hn::Add(value[0], others[0][0]),
-                       hn::Add(others[1][0], others[2][0]));
-    return position;
+    former.AddTo(position, sums[0]);
+    const hn::RebindToSigned<Tag<T>> d;
+    const auto left = hn::Set(d, static_cast<int32_t>(end - position));
+    EDGEFOLD_UNROLL
+    for (int i = 1; i < 4; ++i) {
+      const auto before = sums[i][0];
+      former.AddTo(std::min(position + i, end - 1), sums[i]);
+      sums[i][0] = hn::IfThenElse(
+          hn::RebindMask(Tag<T>(), left > hn::Set(d, i)), sums[i][0], before);
+    }
+    value[0] = (sums[0][0] + sums[1][0]) + (sums[2][0] + sums[3][0]);
   }
 
   HWY_INLINE void Finish(int64_t degree, bool mean) {
@@ -108,6 +117,7 @@ template <class Tile, bool kMax, bool kWinners>
 struct OrderedExtreme : Extreme<Tile, kMax, kWinners> {
   using T = typename Tile::Element;
   using RankTag = hn::RebindToSigned<Tag<T>>;
+  using Exact = Extreme<HWY_NAMESPACE::Tile<T, 0>, kMax, kWinners>;
 
   HWY_INLINE OrderedExtreme() : nan(hn::MaskFalse(Tag<T>())) {}
 
@@ -174,6 +184,32 @@ struct Prod {
   typename Tile::Vectors value;
   typename Tile::Vectors times_zero;  // 0 times the messages: 0 or NaN.
 };
+
+template <class State, class Former>
+HWY_INLINE void TakeAll(State& state, const Former& former, int64_t position,
+                        int64_t end) {
+  if constexpr (requires { state.TakeMany(former, position, end); }) {
+    state.TakeMany(former, position, end);
+  } else {
+    for (; position < end; ++position) state.Take(former, position);
+  }
+}
+
+// Writes a finished state, and any winners, at `column` of the sink's first
+// row.
+template <class State, class Tile>
+HWY_INLINE void StoreState(const State& state, Tile tile, const Sink& sink,
+                           int64_t column) {
+  using T = typename Tile::Element;
+  tile.StoreAll(state.value, sink.data + column * ElementBytes<T>(sink.wide),
+                sink.wide);
+  if constexpr (State::kHasWinners) {
+    auto* to = reinterpret_cast<std::byte*>(sink.winners + column);
+    EDGEFOLD_UNROLL
+    for (int v = 0; v < Tile::kVectors; ++v)
+      tile.template Store<int32_t>(state.winner[v], to, v);
+  }
+}
 
 }  // namespace edgefold::internal::cpu::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();

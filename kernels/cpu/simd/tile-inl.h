@@ -155,18 +155,48 @@ HWY_INLINE Vector<T> SumEach(const Vector<T>* vectors) {
   }
 }
 
+// Spreads consecutive sets of `size` lanes over groups of kGroup lanes, padded
+// with zeros. SumEach<T, kGroup> then gives the sum of each set.
+template <class T, int64_t kGroup>
+class Groups {
+ public:
+  HWY_INLINE explicit Groups(int64_t size) {
+    using Lane = hwy::MakeSigned<Wide<T>>;
+    const hn::RebindToSigned<Tag<T>> d;
+    const auto lanes = hn::Iota(d, 0);
+    const auto within = hn::And(lanes, hn::Set(d, kGroup - 1));
+    const auto group = hn::ShiftRight<hwy::CeilLog2(kGroup)>(lanes);
+    const auto sizes = hn::Set(d, static_cast<Lane>(size));
+    is_used_ = hn::RebindMask(Tag<T>(), hn::Lt(within, sizes));
+    from_ =
+        hn::IndicesFromVec(Tag<T>(), hn::Add(hn::Mul(group, sizes), within));
+  }
+
+  HWY_INLINE Vector<T> Spread(Vector<T> values) const {
+    return hn::IfThenElseZero(is_used_, hn::TableLookupLanes(values, from_));
+  }
+
+ private:
+  decltype(hn::SetTableIndices(
+      Tag<T>(), static_cast<const hwy::MakeSigned<Wide<T>>*>(nullptr))) from_;
+  hn::Mask<Tag<T>> is_used_;
+};
+
 // Calls `body` on tiles of at most `most` <= kMost vectors that cover a run.
 template <class T, int kMost, class Body>
 HWY_INLINE void ForEachTile(int64_t width, int64_t most, const Body& body) {
   constexpr int64_t kStep = kLanes<T>;
+  // Each size adds to the build's time, so only the usual cases have them all.
+  constexpr bool kHasEverySize =
+      kMost == 8 && std::is_same_v<T, float> && HWY_TARGET == HWY_AVX3;
   if (width < kStep) return body(Tile<T, 0>{0, width});
   for (int64_t column = 0; column < width;) {
     const int64_t left = (width - column + kStep - 1) / kStep;
     int64_t size = std::min(left, most);
     // Avoid a last tile of one vector, which ProductMessage rounds differently.
     if (left == size + 1 && size > 2) --size;
-    // There are no tiles of 5 to 7 vectors; split those about evenly.
-    if (size > 4 && size < 8) size = size == 7 ? 4 : 3;
+    // Without tiles of 5 to 7 vectors, split those about evenly.
+    if (!kHasEverySize && size > 4 && size < 8) size = size == 7 ? 4 : 3;
     const int64_t covered = std::min(size * kStep, width - column);
     if (size == 1) {
       body(Tile<T, 1>{column + covered - kStep, kStep});
@@ -176,8 +206,12 @@ HWY_INLINE void ForEachTile(int64_t width, int64_t most, const Body& body) {
       body(Tile<T, 3>{column, covered});
     } else if (size == 4) {
       body(Tile<T, 4>{column, covered});
-    } else if constexpr (kMost == 8) {
-      body(Tile<T, 8>{column, covered});
+    } else if (size == 8) {
+      if constexpr (kMost == 8) body(Tile<T, 8>{column, covered});
+    } else if constexpr (kHasEverySize) {
+      size == 5   ? body(Tile<T, 5>{column, covered})
+      : size == 6 ? body(Tile<T, 6>{column, covered})
+                  : body(Tile<T, 7>{column, covered});
     }
     column += covered;
   }

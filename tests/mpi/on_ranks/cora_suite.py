@@ -57,31 +57,16 @@ def test_partitioned(citations, name):
     assert_matches(task.model, loss, reference, logits[train], citations.labels[train])
 
 
-class EveryNeighbour:
-    """In place of sampling, so that a node's loss does not depend on its batch."""
-
-    def __init__(self, data):
-        self.data = data
-
-    def block(self, nodes):
-        kept = np.isin(self.data.dst, nodes)
-        src, dst = self.data.src[kept], self.data.dst[kept]
-        sources = np.concatenate([nodes, np.setdiff1d(src, nodes)])
-        place = np.empty(len(self.data.labels), int)
-        place[sources] = np.arange(len(sources))
-        counts = len(sources), len(nodes)
-        return ef.Graph.from_edges(place[src], place[dst], counts), sources
-
-
 def test_data_parallel_with_uneven_and_empty_batches(citations):
     torch.manual_seed(RANK)
     model = mpi.broadcast(GraphSage(citations.features.shape[1], 7).double().eval())
     reference = copy.deepcopy(model)
     joined = citations.train[:35]
     batch = np.split(joined, [9, 9][: SIZE - 1])[RANK]
-    sampler = EveryNeighbour(citations)
-    loss = data_parallel_cora.compute_gradients(model, citations, sampler, batch)
     graph = ef.Graph.from_edges(citations.src, citations.dst, len(citations.labels))
+    # With every neighbour, a node's loss does not depend on its batch.
+    blocks = ef.sample_neighbors(graph, batch, [-1, -1])
+    loss = data_parallel_cora.compute_gradients(model, citations, blocks)
     logits = reference([graph, graph], torch.from_numpy(citations.features))
     assert_matches(model, loss, reference, logits[joined], citations.labels[joined])
 

@@ -269,6 +269,7 @@ def test_what_a_partition_cannot_do(pair):
         part.add_self_loops,
         lambda: pickle.dumps(part),
         lambda: mpi.partition(part),
+        lambda: ef.sample_neighbors(part, [0], [1]),
         lambda: ef.ops.edge_softmax(part, w, norm_by="src"),
         lambda: ef.copy_reduce("sum", part, "src", x, in_map=np.arange(len(x))),
         lambda: mpi.partition(ef.Graph.from_edges([0], [0], (2, 3))),

@@ -148,6 +148,10 @@ class Backend(ABC):
     def adopt(self, array: Any, like: Any = None) -> Any:
         """A DLPack producer as the framework's array, on the device of `like`."""
 
+    def _export_unrecorded(self, arrays: Sequence[Any]) -> list[object] | None:
+        """Optional, with `_adopt_capsule`: the exports, if `apply` would only evaluate."""
+        return None
+
     def device(self, array: Any) -> str:
         """Such as "cpu" or "cuda:0"."""
         return device_of(_core.Array(self.export(array)))

@@ -12,7 +12,7 @@ _ENTRY_POINT_GROUP = "edgefold.backends"
 # module that has its `backend`. The plugins fill this in.
 built_in: dict[str, str] = {}
 _registered: dict[type, Backend] = {}
-_found: dict[type, Backend | None] = {}
+backends_by_type: dict[type, Backend | None] = {}
 
 
 def register_backend(backend: Backend) -> None:
@@ -29,12 +29,12 @@ def register_backend(backend: Backend) -> None:
             f"backend.array_types must be a tuple of classes, but is {types!r}"
         )
     _registered.update(dict.fromkeys(types, backend))
-    _found.clear()
+    backends_by_type.clear()
 
 
 def find_backend(value: Any) -> Backend | None:
     kind = type(value)
-    if kind not in _found:
+    if kind not in backends_by_type:
         # The most derived class decides, so a plugin can take over a subclass.
         serving = (
             backend
@@ -42,15 +42,15 @@ def find_backend(value: Any) -> Backend | None:
             for backend in _candidates(base)
             if isinstance(value, backend.array_types)
         )
-        found = _found[kind] = next(serving, None)
+        found = backends_by_type[kind] = next(serving, None)
         waits = found is not None and type(found).wait is not Backend.wait
         if found is not None and waits and found.wait not in background.waits:
             background.waits.append(found.wait)
-    return _found[kind]
+    return backends_by_type[kind]
 
 
 def backend_of(array: Any, argument: str) -> Backend:
-    if backend := _found.get(type(array)) or find_backend(array):
+    if backend := backends_by_type.get(type(array)) or find_backend(array):
         return backend
     raise TypeError(
         f"{argument} must be an array of a framework that edgefold has a plugin for, "

@@ -127,6 +127,9 @@ class Graph:
     def _check_takes_maps(self) -> None:
         """Raises if the graph cannot be relabelled, as a partition cannot."""
 
+    def _check_is_whole(self, action: str) -> None:
+        """Raises if this is a partition, which cannot undergo `action`."""
+
     def _may_have_padding(self) -> bool:
         """While a compiler traces the graph, there is no way to tell."""
         if self._native is None and compiler_of([self._image]):

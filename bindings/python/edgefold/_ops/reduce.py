@@ -9,6 +9,7 @@ from .._base import tracing
 from .._base.arguments import check_names
 from .._base.registry import backend_of
 from .._calls.dispatch import common_backend, describe_features, run
+from .._calls.known import remember, run_again
 from .._graph.graph import Graph, check_graph
 from .maps import apply_maps
 
@@ -59,6 +60,16 @@ def binary_reduce(
     Returns:
         An array of the operands' framework and promoted type, recorded by its autograd.
     """
+    key = reducer, op, lhs_target, rhs_target
+    is_plain = (
+        out_size is None and lhs_map is None and rhs_map is None and out_map is None
+    )
+    if (
+        is_plain
+        and out is None
+        and (result := run_again(key, graph, (lhs, rhs))) is not None
+    ):
+        return result
     backend = backend_of(lhs, "lhs")
     if type(rhs) is not type(lhs):
         backend = common_backend({"lhs": lhs, "rhs": rhs})
@@ -74,9 +85,8 @@ def binary_reduce(
         )
         raise
     check_graph(graph)
-    if not (
-        out_size is None and lhs_map is None and rhs_map is None and out_map is None
-    ):
+    remember(key, function)
+    if not is_plain:
         maps = {"lhs_map": lhs_map, "rhs_map": rhs_map, "out_map": out_map}
         function, graph = apply_maps(function, graph, (lhs, rhs), maps, out_size)
     return run(backend, function, graph, (lhs, rhs), out)
@@ -99,6 +109,16 @@ def copy_reduce(
     `target`, `data` and `in_map` are as `lhs_target`, `lhs` and `lhs_map` in
     `binary_reduce`, which describes the other arguments.
     """
+    key, is_plain = (
+        (reducer, target),
+        out_size is None and in_map is None and out_map is None,
+    )
+    if (
+        is_plain
+        and out is None
+        and (result := run_again(key, graph, (data,))) is not None
+    ):
+        return result
     backend = backend_of(data, "data")
     signature = describe_features(backend, data, "data")
     try:
@@ -107,7 +127,8 @@ def copy_reduce(
         check_names(reducer=reducer, target=target)
         raise
     check_graph(graph)
-    if not (out_size is None and in_map is None and out_map is None):
+    remember(key, function)
+    if not is_plain:
         maps = {"in_map": in_map, "out_map": out_map}
         function, graph = apply_maps(function, graph, (data,), maps, out_size)
     return run(backend, function, graph, (data,), out)

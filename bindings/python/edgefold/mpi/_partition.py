@@ -22,8 +22,7 @@ def partition(g: Graph, *, comm: Any = None) -> "Partition":
     ranks = join(comm)
     with checks_before_collective(ranks):
         check_graph(g, "g")
-        if isinstance(g, Partition):
-            _refuse("be partitioned again")
+        g._check_is_whole("be partitioned again")
         native = g._concrete()
     return _wrap(ranks, ranks.partition(native))
 
@@ -61,6 +60,9 @@ class Partition(Graph):
         self, backend: Backend, function: _core.Function, inputs: Sequence[Any]
     ) -> tuple[_core.Function, Sequence[Any]]:
         return self._kind.localise(backend, function, self, inputs)
+
+    def _check_is_whole(self, action: str) -> NoReturn:
+        _refuse(action)
 
     def _check_takes_maps(self) -> NoReturn:
         raise ValueError(

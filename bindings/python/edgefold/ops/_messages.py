@@ -10,6 +10,7 @@ from .._base.arguments import check_names
 from .._base.registry import backend_of
 from .._calls.dispatch import common_backend, describe_features, run
 from .._calls.kernel_call import output_layouts
+from .._calls.known import remember, run_again
 from .._calls.vjp import Watched
 from .._graph.graph import Graph, check_graph
 
@@ -31,30 +32,45 @@ def check_choice(argument: str, value: Any, choices: Sequence[str]) -> None:
 
 @tracing.opaque
 def binary(
-    g: Graph, reducer: str, op: str, lhs_target: str, rhs_target: str, **operands: Any
+    g: Graph,
+    reducer: str,
+    op: str,
+    lhs_target: str,
+    rhs_target: str,
+    lhs: Any,
+    rhs: Any,
+    first: str = "x",
+    second: str = "y",
 ) -> Any:
+    """`first` and `second` are the caller's names for the operands."""
+    key = "ops", reducer, op, lhs_target, rhs_target
+    if (out := run_again(key, g, (lhs, rhs))) is not None:
+        return out
     check_graph(g, "g")
-    (first, lhs), (second, rhs) = operands.items()
     same = type(lhs) is type(rhs) and type(lhs) is not Watched
-    backend = backend_of(lhs, first) if same else common_backend(operands)
+    backend = (
+        backend_of(lhs, first) if same else common_backend({first: lhs, second: rhs})
+    )
     function = _function(
         reducer,
         op,
         (first, lhs_target, *describe_features(backend, lhs, first)),
         (second, rhs_target, *describe_features(backend, rhs, second)),
     )
+    remember(key, function)
     return run(backend, function, g, (lhs, rhs))
 
 
 @tracing.opaque
-def copy(g: Graph, reducer: str, target: str, **operand: Any) -> Any:
+def copy(g: Graph, reducer: str, target: str, x: Any, name: str = "x") -> Any:
+    if (out := run_again(key := (reducer, target), g, (x,))) is not None:
+        return out
     check_graph(g, "g")
-    ((name, x),) = operand.items()
     backend = backend_of(x, name)
     features, dtype = describe_features(backend, x, name)
-    return run(
-        backend, _function(reducer, "copy", (name, target, features, dtype)), g, (x,)
-    )
+    function = _function(reducer, "copy", (name, target, features, dtype))
+    remember(key, function)
+    return run(backend, function, g, (x,))
 
 
 @tracing.opaque
@@ -65,7 +81,7 @@ def checked_edge_data(g: Graph, x: Any) -> Any:
     """
     check_graph(g, "g")
     if g._may_have_padding():
-        return copy(g, "none", "e", x=x)
+        return copy(g, "none", "e", x)
     features, dtype = describe_features(backend_of(x, "x"), x, "x")
     function = _function("none", "copy", ("x", "e", features, dtype))
     output_layouts(function, g._sizes, [x.shape])

@@ -26,7 +26,7 @@ def segment_reduce(seglen: Any, value: Any, reducer: str = "sum") -> Any:
         reducer: "sum", "mean", "max" or "min".
     """
     check_choice("reducer", reducer, REDUCERS)
-    return copy(segment_graph(seglen, value), reducer, "e", value=value)
+    return copy(segment_graph(seglen, value), reducer, "e", value, "value")
 
 
 @tracing.opaque

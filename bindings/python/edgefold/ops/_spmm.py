@@ -23,127 +23,129 @@ def gspmm(g: Graph, op: str, reduce_op: str, lhs_data: Any, rhs_data: Any) -> An
     check_choice("op", op, (*ARITHMETIC, *COPIES))
     check_choice("reduce_op", reduce_op, REDUCERS)
     if op == "copy_lhs":
-        return copy(g, reduce_op, "u", lhs_data=lhs_data)
+        return copy(g, reduce_op, "u", lhs_data, "lhs_data")
     if op == "copy_rhs":
-        return copy(g, reduce_op, "e", rhs_data=rhs_data)
-    return binary(g, reduce_op, op, "u", "e", lhs_data=lhs_data, rhs_data=rhs_data)
+        return copy(g, reduce_op, "e", rhs_data, "rhs_data")
+    return binary(
+        g, reduce_op, op, "u", "e", lhs_data, rhs_data, "lhs_data", "rhs_data"
+    )
 
 
 def copy_u_sum(g: Graph, x: Any) -> Any:
     """The sum of `x[u]` over the edges e = u -> v of each v, or 0 if none."""
-    return copy(g, "sum", "u", x=x)
+    return copy(g, "sum", "u", x)
 
 
 def copy_u_mean(g: Graph, x: Any) -> Any:
     """The mean of `x[u]` over the edges e = u -> v of each v, or 0 if none."""
-    return copy(g, "mean", "u", x=x)
+    return copy(g, "mean", "u", x)
 
 
 def copy_u_max(g: Graph, x: Any) -> Any:
     """The maximum of `x[u]` over the edges e = u -> v of each v, or 0 if none."""
-    return copy(g, "max", "u", x=x)
+    return copy(g, "max", "u", x)
 
 
 def copy_u_min(g: Graph, x: Any) -> Any:
     """The minimum of `x[u]` over the edges e = u -> v of each v, or 0 if none."""
-    return copy(g, "min", "u", x=x)
+    return copy(g, "min", "u", x)
 
 
 def copy_e_sum(g: Graph, x: Any) -> Any:
     """The sum of `x[e]` over the edges e = u -> v of each v, or 0 if none."""
-    return copy(g, "sum", "e", x=x)
+    return copy(g, "sum", "e", x)
 
 
 def copy_e_mean(g: Graph, x: Any) -> Any:
     """The mean of `x[e]` over the edges e = u -> v of each v, or 0 if none."""
-    return copy(g, "mean", "e", x=x)
+    return copy(g, "mean", "e", x)
 
 
 def copy_e_max(g: Graph, x: Any) -> Any:
     """The maximum of `x[e]` over the edges e = u -> v of each v, or 0 if none."""
-    return copy(g, "max", "e", x=x)
+    return copy(g, "max", "e", x)
 
 
 def copy_e_min(g: Graph, x: Any) -> Any:
     """The minimum of `x[e]` over the edges e = u -> v of each v, or 0 if none."""
-    return copy(g, "min", "e", x=x)
+    return copy(g, "min", "e", x)
 
 
 def u_add_e_sum(g: Graph, x: Any, y: Any) -> Any:
     """The sum of `x[u] + y[e]` over the edges e = u -> v of each v, or 0 if none."""
-    return binary(g, "sum", "add", "u", "e", x=x, y=y)
+    return binary(g, "sum", "add", "u", "e", x, y)
 
 
 def u_add_e_mean(g: Graph, x: Any, y: Any) -> Any:
     """The mean of `x[u] + y[e]` over the edges e = u -> v of each v, or 0 if none."""
-    return binary(g, "mean", "add", "u", "e", x=x, y=y)
+    return binary(g, "mean", "add", "u", "e", x, y)
 
 
 def u_add_e_max(g: Graph, x: Any, y: Any) -> Any:
     """The maximum of `x[u] + y[e]` over the edges e = u -> v of each v, or 0 if none."""
-    return binary(g, "max", "add", "u", "e", x=x, y=y)
+    return binary(g, "max", "add", "u", "e", x, y)
 
 
 def u_add_e_min(g: Graph, x: Any, y: Any) -> Any:
     """The minimum of `x[u] + y[e]` over the edges e = u -> v of each v, or 0 if none."""
-    return binary(g, "min", "add", "u", "e", x=x, y=y)
+    return binary(g, "min", "add", "u", "e", x, y)
 
 
 def u_sub_e_sum(g: Graph, x: Any, y: Any) -> Any:
     """The sum of `x[u] - y[e]` over the edges e = u -> v of each v, or 0 if none."""
-    return binary(g, "sum", "sub", "u", "e", x=x, y=y)
+    return binary(g, "sum", "sub", "u", "e", x, y)
 
 
 def u_sub_e_mean(g: Graph, x: Any, y: Any) -> Any:
     """The mean of `x[u] - y[e]` over the edges e = u -> v of each v, or 0 if none."""
-    return binary(g, "mean", "sub", "u", "e", x=x, y=y)
+    return binary(g, "mean", "sub", "u", "e", x, y)
 
 
 def u_sub_e_max(g: Graph, x: Any, y: Any) -> Any:
     """The maximum of `x[u] - y[e]` over the edges e = u -> v of each v, or 0 if none."""
-    return binary(g, "max", "sub", "u", "e", x=x, y=y)
+    return binary(g, "max", "sub", "u", "e", x, y)
 
 
 def u_sub_e_min(g: Graph, x: Any, y: Any) -> Any:
     """The minimum of `x[u] - y[e]` over the edges e = u -> v of each v, or 0 if none."""
-    return binary(g, "min", "sub", "u", "e", x=x, y=y)
+    return binary(g, "min", "sub", "u", "e", x, y)
 
 
 def u_mul_e_sum(g: Graph, x: Any, y: Any) -> Any:
     """The sum of `x[u] * y[e]` over the edges e = u -> v of each v, or 0 if none."""
-    return binary(g, "sum", "mul", "u", "e", x=x, y=y)
+    return binary(g, "sum", "mul", "u", "e", x, y)
 
 
 def u_mul_e_mean(g: Graph, x: Any, y: Any) -> Any:
     """The mean of `x[u] * y[e]` over the edges e = u -> v of each v, or 0 if none."""
-    return binary(g, "mean", "mul", "u", "e", x=x, y=y)
+    return binary(g, "mean", "mul", "u", "e", x, y)
 
 
 def u_mul_e_max(g: Graph, x: Any, y: Any) -> Any:
     """The maximum of `x[u] * y[e]` over the edges e = u -> v of each v, or 0 if none."""
-    return binary(g, "max", "mul", "u", "e", x=x, y=y)
+    return binary(g, "max", "mul", "u", "e", x, y)
 
 
 def u_mul_e_min(g: Graph, x: Any, y: Any) -> Any:
     """The minimum of `x[u] * y[e]` over the edges e = u -> v of each v, or 0 if none."""
-    return binary(g, "min", "mul", "u", "e", x=x, y=y)
+    return binary(g, "min", "mul", "u", "e", x, y)
 
 
 def u_div_e_sum(g: Graph, x: Any, y: Any) -> Any:
     """The sum of `x[u] / y[e]` over the edges e = u -> v of each v, or 0 if none."""
-    return binary(g, "sum", "div", "u", "e", x=x, y=y)
+    return binary(g, "sum", "div", "u", "e", x, y)
 
 
 def u_div_e_mean(g: Graph, x: Any, y: Any) -> Any:
     """The mean of `x[u] / y[e]` over the edges e = u -> v of each v, or 0 if none."""
-    return binary(g, "mean", "div", "u", "e", x=x, y=y)
+    return binary(g, "mean", "div", "u", "e", x, y)
 
 
 def u_div_e_max(g: Graph, x: Any, y: Any) -> Any:
     """The maximum of `x[u] / y[e]` over the edges e = u -> v of each v, or 0 if none."""
-    return binary(g, "max", "div", "u", "e", x=x, y=y)
+    return binary(g, "max", "div", "u", "e", x, y)
 
 
 def u_div_e_min(g: Graph, x: Any, y: Any) -> Any:
     """The minimum of `x[u] / y[e]` over the edges e = u -> v of each v, or 0 if none."""
-    return binary(g, "min", "div", "u", "e", x=x, y=y)
+    return binary(g, "min", "div", "u", "e", x, y)

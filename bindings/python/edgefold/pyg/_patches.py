@@ -9,7 +9,15 @@ import torch
 import torch_geometric
 from torch_geometric.nn import MessagePassing
 
-from . import _degree_scalers, _layers, _loops, _reductions, _relational, _state
+from . import (
+    _degree_scalers,
+    _layers,
+    _loops,
+    _reductions,
+    _relational,
+    _sampling,
+    _state,
+)
 from ._compiling import skipped, under_dynamo
 from ._diversion import Attribute, Diversion, Patches, bypass
 
@@ -27,6 +35,7 @@ _STAND_INS: dict[str, Callable[..., Any]] = {
     "nn.conv.gcn_conv.gcn_norm": _loops.gcn_norm,
     "nn.conv.RGCNConv.forward": _relational.forward,
     "nn.conv.FastRGCNConv.forward": _relational.forward,
+    "sampler.NeighborSampler._sample": _sampling.sample,
 }
 # These call the layer's own code, whose operations a Capture must go on seeing.
 _WRAPPERS: dict[str, Callable[..., Any]] = {

@@ -63,7 +63,7 @@ class JaxBackend(CompilingBackend):
 
     def draw_seed(self) -> Any:
         raise ValueError(
-            "seed must be given with dropout, since JAX has no global generator; pass "
+            "seed must be given, since JAX has no global generator; pass "
             "one such as jax.random.bits(key)"
         )
 

@@ -5,6 +5,7 @@ from typing import Any
 
 import torch
 from torch import Tensor
+from torch.autograd import forward_ad
 
 from ..interface import Array, Call, CompilingBackend, share_openmp_with
 from . import autograd, operators
@@ -12,6 +13,7 @@ from . import autograd, operators
 # What torch.utils.dlpack calls, after checks that a capsule does not need.
 _to_capsule = torch._C._to_dlpack
 _from_capsule = torch._C._from_dlpack
+_PLAIN = (Tensor, torch.nn.Parameter)
 _DTYPE_NAMES = {
     dtype: str(dtype).removeprefix("torch.")
     for dtype in vars(torch).values()
@@ -57,6 +59,25 @@ class TorchBackend(CompilingBackend):
             if (inner := torch._C._functorch.unwrap_if_dead(array)) is array:
                 raise
             return self.export(inner)
+
+    def _export_unrecorded(self, arrays: Sequence[Any]) -> list[object] | None:
+        # These are the checks of `apply` and `export`, with no call of a Python function.
+        for x in arrays:
+            if type(x) not in _PLAIN or x.is_neg() or x._is_zerotensor():
+                return None
+            if x.requires_grad and torch.is_grad_enabled():
+                return None
+        if (
+            _modes()
+            or _jit_trace()
+            or _transforms_active()
+            or forward_ad._current_level >= 0
+        ):
+            return None
+        try:
+            return [*map(_to_capsule, arrays)]
+        except (RuntimeError, BufferError):  # One is not dense.
+            return None
 
     def adopt(self, array: Any, like: Any = None) -> Tensor:
         tensor: Tensor = _from_capsule(array._legacy_capsule())
@@ -138,6 +159,7 @@ class TorchBackend(CompilingBackend):
 # active, calls must go through ours.
 _modes = torch._C._len_torch_dispatch_stack
 _jit_trace = torch._C._is_tracing
+_transforms_active = torch._C._are_functorch_transforms_active
 
 
 def _export_wrapped_ids(ids: Tensor) -> object:

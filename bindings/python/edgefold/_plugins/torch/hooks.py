@@ -4,6 +4,7 @@ from typing import Any
 
 import torch
 from torch import Tensor
+from torch.compiler import is_dynamo_compiling
 
 from edgefold import Message
 
@@ -40,7 +41,7 @@ def _meet_tensor(
 
 
 def _find_tracer() -> tracing.Tracer | None:
-    if not torch.compiler.is_dynamo_compiling():
+    if not is_dynamo_compiling():
         return None
     # It is slow to import. Dynamo runs an import for real, even while it traces.
     from edgefold._plugins.torch.dynamo import tracer

@@ -2,11 +2,11 @@
 // vectors. Each is right to a few units in the last place over its whole range,
 // and gives what the C library does for zeros, infinities and NaN.
 
-#if defined(EDGEFOLD_KERNELS_CPU_FOLD_MATH_INL_H_) == defined(HWY_TARGET_TOGGLE)
-#ifdef EDGEFOLD_KERNELS_CPU_FOLD_MATH_INL_H_
-#undef EDGEFOLD_KERNELS_CPU_FOLD_MATH_INL_H_
+#if defined(EDGEFOLD_KERNELS_CPU_SIMD_MATH_INL_H_) == defined(HWY_TARGET_TOGGLE)
+#ifdef EDGEFOLD_KERNELS_CPU_SIMD_MATH_INL_H_
+#undef EDGEFOLD_KERNELS_CPU_SIMD_MATH_INL_H_
 #else
-#define EDGEFOLD_KERNELS_CPU_FOLD_MATH_INL_H_
+#define EDGEFOLD_KERNELS_CPU_SIMD_MATH_INL_H_
 #endif
 
 #include <hwy/contrib/math/math-inl.h>

@@ -1,0 +1,86 @@
+"""Neighbour sampling, for training on minibatches."""
+
+from collections.abc import Iterable
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from .. import _core
+from .._base import pickles
+from .._base.arguments import as_integer, export_ids
+from .._base.numpy_backend import backend as numpy_backend
+from .._base.registry import find_backend
+from .._graph.graph import Graph, check_graph
+from .._graph.sizes import compiler_of
+from .seeds import seed_value
+
+_FORMAT_VERSION = 1
+
+
+class SampledBlock(NamedTuple):
+    """One layer's bipartite graph, and the ids that its parts have in the whole graph."""
+
+    graph: Graph
+    src_ids: Any  # They have no repeats, and start with `dst_ids`.
+    dst_ids: Any
+    edge_ids: Any
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return load_block, (_FORMAT_VERSION, *self)
+
+
+def load_block(version: int, *fields: Any) -> SampledBlock:
+    with pickles.refusing_damage("block"):
+        pickles.check_version("block", version, _FORMAT_VERSION)
+        return SampledBlock(*fields)
+
+
+# Pickles must name nothing that may move.
+SampledBlock.__module__ = load_block.__module__ = "edgefold"
+load_block.__qualname__ = "_load_block"
+
+
+def sample_neighbors(
+    g: Graph,
+    nodes: Any,
+    fanouts: Iterable[int],
+    *,
+    replace: bool = False,
+    seed: Any = None,
+) -> list[SampledBlock]:
+    """Draws the edges that a network of `len(fanouts)` layers needs to compute `nodes`.
+
+    Args:
+        g: A graph on the CPU that is not bipartite.
+        nodes: Ids with no repeats. The blocks' ids are arrays of their framework.
+        fanouts: For each layer, the input layer's first, how many of its incoming edges
+            each destination gets; or -1 for all.
+        replace: Whether an edge may be drawn more than once.
+        seed: An integer. By default, the framework of `nodes` draws one.
+
+    Returns:
+        A block for each fanout, in the same order. A block's `dst_ids` are the next
+        block's `src_ids`, and the last block's are `nodes`.
+    """
+    check_graph(g, "g")
+    g._check_is_whole("be sampled")
+    if not isinstance(fanouts, Iterable) or getattr(fanouts, "ndim", 1) != 1:
+        raise TypeError(
+            f"fanouts must be a list with a count for each layer, but is {fanouts!r}"
+        )
+    counts = [as_integer(x, f"fanouts[{i}]") for i, x in enumerate(fanouts)]
+    if not isinstance(replace, bool | np.bool_):
+        raise TypeError(f"replace must be True or False, but is {replace!r}")
+    if compiler := compiler_of([g._image, nodes, seed]):
+        raise TypeError(
+            f"sample_neighbors cannot be traced by {compiler.name}, since the sizes of "
+            "its results depend on the ids; sample first, and pass the blocks in"
+        )
+    backend, ids = find_backend(nodes) or numpy_backend, export_ids(nodes, "nodes")
+    key = seed_value(backend.draw_seed() if seed is None else seed)
+    return [
+        SampledBlock(Graph._wrap(native), *(backend.adopt(x, nodes) for x in arrays))
+        for native, *arrays in _core.sample_blocks(
+            g._concrete(), ids, counts, key, bool(replace)
+        )
+    ]
