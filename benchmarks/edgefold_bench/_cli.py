@@ -17,7 +17,9 @@ from ._pyg import command as pyg
 from ._reference import WrongResultError
 from ._reports import commands as reports
 from ._run import NothingRanError
+from ._sampling import command as sampling
 from ._scatter import command as scatter
+from ._sweep import command as sweep
 from ._training import command as training
 from ._workloads import build, scaling, small_call
 
@@ -32,6 +34,8 @@ _COMMANDS: dict[str, _Command] = {
     "pyg": pyg.pyg,
     "training": training.training,
     "minibatch": minibatch.minibatch,
+    "sampling": sampling.sampling,
+    "sweep": sweep.sweep,
     "jax": kernels.jax,
     "small-call": small_call.small_call,
     "build": build.build,

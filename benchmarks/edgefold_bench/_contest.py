@@ -9,13 +9,14 @@ form's time on the graph itself, at a smaller width, therefore overrules the mod
 import math
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 from edgefold._base.available_memory import available_memory
 
 from ._peak_memory import release_spare_memory
 from ._results import PeerTimes, Times
-from ._timing import interleaved_medians, pilot, timed
+from ._timing import Samples, interleaved, pilot, timed
 
 Call = Callable[[], tuple[Any, ...]]
 Check = Callable[[Sequence[Any]], None]  # raises WrongResultError
@@ -37,6 +38,8 @@ _SHORT = 0.01  # It gets 3 rounds, and only one form of each kernel runs.
 _LONG = 0.25  # It gets 1 round after the checked run.
 _VERY_LONG = 1.5  # A peer's time is that of its checked run.
 _LONG_FINALIST_FACTOR = 1.25
+# A cell is noisy if edgefold's times, or the fastest form's, spread wider than this.
+_NOISY_SPREAD = 0.15
 _SHARE_OF_MEMORY = 0.9
 _NEGLIGIBLE_BYTES = 1 << 26
 
@@ -60,6 +63,7 @@ class Effort:
     seconds_per_cell: float
     thorough: bool = False  # whether to take no shortcut
     most_bytes: float = math.inf  # that a form may need, however many are available
+    times_every_peer: bool = False  # If so, a form can lose only to its own peer's.
 
 
 @dataclass
@@ -102,14 +106,26 @@ def contest(
         for peer, forms in peers.items()
         for name, form in forms.items()
     ]
-    for entry in [x for x in entries if not standings.get(x.key, True)]:
-        entry.times.dropped_forms.append(entry.name)
-        entries.remove(entry)
-    if models and not effort.thorough:
-        entries = _rank_on_model(entries, models)
-    calls, best = _qualify(entries, check_peer or check, standings, effort)
-    medians, rounds = _time(ours, first_call_seconds, calls, best, effort)
-    _update(standings, entries, best)
+    heats = [entries]
+    if effort.times_every_peer:
+        heats = [[x for x in entries if x.peer == peer] for peer in peers]
+    finalists: dict[str, Call] = {}
+    best: dict[str, float] = {}
+    for number, heat in enumerate(heats):
+        heat = _not_yet_beaten(heat, standings)
+        if models and not effort.thorough:
+            heat = _rank_on_model(heat, models)
+        calls, seconds = _qualify(heat, check_peer or check, standings, effort)
+        finalists |= {key: calls[key] for key in _finalists(calls, seconds, effort)}
+        _update(standings, heat, seconds)
+        best |= seconds
+        heats[number] = heat
+    entries = [entry for heat in heats for entry in heat]
+    samples, was_noisy = _time(ours, first_call_seconds, finalists, best, effort)
+    medians, rounds = samples.medians(), samples.rounds
+    if rounds == 1:  # Two runs have no median; each contender gets its better one.
+        first = best | {_OURS: first_call_seconds}
+        medians = {key: min(medians[key], first[key]) for key in medians}
 
     for entry in sorted(
         entries, key=lambda x: (x.key not in medians, best.get(x.key, 0))
@@ -124,7 +140,15 @@ def contest(
             entry.times.dropped_forms.append(entry.name)
     for peer, peer_times in times.items():
         peer_times.explain_absence(has_forms=bool(peers[peer]))
-    return Times(rounds, medians[_OURS], first_call_seconds, times)
+    seconds_of_ours, spread = medians[_OURS], _spread(samples)
+    return Times(rounds, seconds_of_ours, first_call_seconds, times, was_noisy, spread)
+
+
+def _not_yet_beaten(entries: list[_Entry], standings: Standings) -> list[_Entry]:
+    for entry in entries:
+        if not standings.get(entry.key, True):
+            entry.times.dropped_forms.append(entry.name)
+    return [entry for entry in entries if standings.get(entry.key, True)]
 
 
 def readmit_if_no_leader_fits(
@@ -226,33 +250,49 @@ def _update(
             standings[entry.key] = False
 
 
+def _finalists(
+    calls: dict[str, Call], best: dict[str, float], effort: Effort
+) -> list[str]:
+    """The forms that are worth timing. It updates `best` in place."""
+    if effort.thorough:
+        return list(calls)
+    fastest = min(best.values(), default=0.0)
+    if fastest <= _LONG:
+        return pilot(calls, best)
+    bar = min(fastest * _LONG_FINALIST_FACTOR, _VERY_LONG)
+    return [key for key in best if best[key] <= bar]
+
+
 def _time(
     ours: Call,
     our_first: float,
-    calls: dict[str, Call],
+    finalists: dict[str, Call],
     best: dict[str, float],
     effort: Effort,
-) -> tuple[dict[str, float], int]:
-    """Returns the times of edgefold and the finalists, and the number of rounds."""
-    if effort.thorough:
-        return interleaved_medians({_OURS: ours, **calls}, effort.seconds_per_cell)
-    fastest = min(best.values(), default=0.0)
-    if fastest <= _LONG:
-        finalists = pilot(calls, best)
-    else:
-        bar = min(fastest * _LONG_FINALIST_FACTOR, _VERY_LONG)
-        finalists = [key for key in best if best[key] <= bar]
-    slowest = max([our_first * (fastest > _LONG), *(best[key] for key in finalists)])
-    medians, rounds = interleaved_medians(
-        {_OURS: ours} | {key: calls[key] for key in finalists},
+) -> tuple[Samples, bool]:
+    """Also says whether the cell was noisy, in which case it was timed twice."""
+    is_long = min(best.values(), default=0.0) > _LONG
+    slowest = max([our_first * is_long, *(best[key] for key in finalists)])
+    least = 1 if slowest > _LONG else 3 if slowest > _SHORT else 5
+    measure = partial(
+        interleaved,
+        {_OURS: ours, **finalists},
         effort.seconds_per_cell,
-        min_rounds=1 if slowest > _LONG else 3 if slowest > _SHORT else 5,
-        warm_up=False,  # The checked runs have warmed every call up.
+        min_rounds=5 if effort.thorough else least,
     )
-    if rounds == 1:  # Two runs have no median; each contender gets its better one.
-        first = best | {_OURS: our_first}
-        medians = {key: min(medians[key], first[key]) for key in medians}
-    return medians, rounds
+    # The checked runs have warmed every call up.
+    samples = measure(warm_up=effort.thorough)
+    if _spread(samples) <= _NOISY_SPREAD:
+        return samples, False
+    return samples + measure(warm_up=False), True
+
+
+def _spread(samples: Samples) -> float:
+    """The larger spread of the two times that make the cell's ratio."""
+    medians = samples.medians()
+    del medians[_OURS]
+    fastest = min(medians, key=medians.__getitem__, default=_OURS)
+    return max(samples.spread(_OURS), samples.spread(fastest))
 
 
 def _checked_run(call: Call, check: Check) -> float:

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import TypeVar
 
 from . import _suite
+from ._environment import is_installed
 
 _T = TypeVar("_T")
 _MOST_THREADS = 1024
@@ -50,10 +51,14 @@ def writable_file(text: str) -> Path:
     return path
 
 
-def svg_file(text: str) -> Path:
-    if not text.lower().endswith(".svg"):
+def picture_file(text: str) -> Path:
+    if not text.lower().endswith((".svg", ".png")):
         raise argparse.ArgumentTypeError(
-            f"expected a name ending in .svg; got {text!r}"
+            f"expected a name ending in .svg or .png; got {text!r}"
+        )
+    if text.lower().endswith(".png") and not is_installed("matplotlib"):
+        raise argparse.ArgumentTypeError(
+            "a PNG needs matplotlib; try `pip install matplotlib`, or a name ending in .svg"
         )
     return writable_file(text)
 

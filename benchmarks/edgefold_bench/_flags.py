@@ -80,9 +80,11 @@ def parse_with_peers(
         "--peers",
         type=lambda text: () if text == "none" else values.names_from(known)(text),
         metavar="LIST",
-        help=f"of {', '.join(known)}; or none (default: all that can run{on_gpu})",
+        help=f"of {', '.join(known)}; or none. Each that you name is timed in every "
+        f"cell, and gets a figure of its own (default: all that can run{on_gpu})",
     )
     flags = parser.parse_args(argv, Namespace(device="cpu"))
+    flags.named_peers = flags.peers or ()
     if flags.peers is None:
         flags.peers = peers if flags.device == "cpu" else known
     return flags
@@ -209,9 +211,9 @@ def add_export_flags(parser: ArgumentParser) -> None:
     )
     parser.add_argument(
         "--plot",
-        type=values.svg_file,
-        metavar="PATH.svg",
-        help="draw every cell's ratio",
+        type=values.picture_file,
+        metavar="PATH",
+        help="draw every cell's ratio, as .svg or, if Matplotlib is installed, .png",
     )
 
 

@@ -17,6 +17,7 @@ LABELS: Json = {
     "model": None,
     "heads": 1,
     "width": None,
+    "operands": None,
     "pass": None,
     "dtype": "float32",
     "edge_order": "sorted",
@@ -67,6 +68,8 @@ class Times:
     seconds: float  # edgefold's
     first_call_seconds: float  # This includes any preparation done on first use.
     peers: dict[str, PeerTimes]
+    noisy: bool = False  # If so, the cell was timed twice, and all its rounds count.
+    spread: float | None = None
 
     def to_json(self) -> Json:
         cell: Json = {
@@ -77,6 +80,8 @@ class Times:
             },
             "peers": {name: peer.to_json() for name, peer in self.peers.items()},
         }
+        if self.spread is not None:
+            cell |= {"noisy": self.noisy, "spread": self.spread}
         return cell | {"fastest_peer": fastest_peer(cell), "ratio": ratio(cell)}
 
 
@@ -89,15 +94,28 @@ def fastest_peer(cell: Json) -> str | None:
     return min(seconds, key=seconds.__getitem__, default=None)
 
 
-def ratio(cell: Json) -> float | None:
-    """The fastest peer's time over ours: above 1, edgefold is faster."""
-    seconds = peer_seconds(cell).values()
+def ratio(cell: Json, peer: str | None = None) -> float | None:
+    """The time of `peer`, or else the fastest, over ours: above 1, edgefold is faster."""
+    seconds = [x for name, x in peer_seconds(cell).items() if peer in (None, name)]
     return min(seconds) / float(cell["edgefold"]["seconds"]) if seconds else None
 
 
-def mean_ratio(cells: Sequence[Json]) -> float | None:
-    ratios = [value for value in map(ratio, cells) if value]
+def mean_ratio(cells: Sequence[Json], peer: str | None = None) -> float | None:
+    ratios = [value for cell in cells if (value := ratio(cell, peer))]
     return statistics.geometric_mean(ratios) if ratios else None
+
+
+def against_named_peers(report: Json) -> list[str]:
+    """A line for each peer that --peers named, with the mean of the ratios to it."""
+    cells = report["cells"]
+    return [
+        printable(
+            f"Against {peer} alone: {mean:.2f}x, over "
+            f"{sum(peer in peer_seconds(cell) for cell in cells)} cells"
+        )
+        for peer in report.get("named_peers", ())
+        if (mean := mean_ratio(cells, peer))
+    ]
 
 
 def task(cell: Mapping[str, Any]) -> str:
@@ -105,6 +123,8 @@ def task(cell: Mapping[str, Any]) -> str:
 
 
 def shape(cell: Mapping[str, Any]) -> str:
+    if "operands" in cell:
+        return str(cell["operands"])
     if cell.get("heads", 1) > 1 or "kind" in cell:
         return f"{cell['heads']}x{cell['width']}"
     return f"width {cell['width']}" if "width" in cell else ""

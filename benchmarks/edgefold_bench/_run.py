@@ -27,7 +27,9 @@ class Run:
         self._summary_is_due = True
         seconds = _THOROUGH_SECONDS_PER_CELL if flags.thorough else _SECONDS_PER_CELL
         self.effort = Effort(
-            _QUICK_SECONDS_PER_CELL if flags.quick else seconds, flags.thorough
+            _QUICK_SECONDS_PER_CELL if flags.quick else seconds,
+            flags.thorough,
+            times_every_peer=bool(report["named_peers"]),
         )
 
     def add_graph(self, name: str, description: Mapping[str, object]) -> None:
@@ -48,7 +50,8 @@ class Run:
             return
         self.record(field, cell)
         self.cells_done += 1
-        print(_table.row(cell, self.cells_done, self._total), flush=True)
+        named = self.report["named_peers"]
+        print(_table.row(cell, self.cells_done, self._total, named), flush=True)
 
     def record(self, field: str, entry: Json) -> None:
         """Appends to one of the report's lists, and saves the report."""
@@ -105,6 +108,7 @@ def running(
             "skipped_graphs": {},
             "skipped_cells": {},
             "missing_peers": {},
+            "named_peers": list(getattr(flags, "named_peers", ())),
             **fields,
             **details(),
             "cells": [],

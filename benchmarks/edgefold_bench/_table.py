@@ -1,9 +1,11 @@
 """The text of a run. Each row is printed as its cell finishes, so it shows progress."""
 
+from collections.abc import Sequence
+
 from . import _results
 from ._results import Json, label, printable
 
-_ROW = "{:>8}  {:<17}  {:>9}  {:<16}  {:>11}  {:>10}  {:>7}  {:>5}  {}"
+_ROW = "{:>8}  {:<17}  {:>10}  {:<16}  {:>11}  {:>10}  {:>7}  {:>5}  {}"
 
 
 def run_heading(report: Json) -> str:
@@ -16,6 +18,7 @@ def run_heading(report: Json) -> str:
             f"threads: {report['threads']}, edgefold called from {report['framework']}"
         ),
         "Times are medians; ~ marks one or two runs. ratio = fastest peer / edgefold.",
+        "? marks a cell whose times were noisy, and which was timed again.",
     ]
     if bandwidth := report.get("bytes_per_second"):
         lines.append(
@@ -43,7 +46,7 @@ def graph_heading(name: str, graph: Json) -> str:
     return "\n".join([*lines, _ROW.format("cell", "task", *columns, "fastest peer")])
 
 
-def row(cell: Json, number: int, total: int) -> str:
+def row(cell: Json, number: int, total: int, named_peers: Sequence[str] = ()) -> str:
     name = cell["fastest_peer"]
     peer = cell["peers"].get(name)
     note = f"{name}: {peer['form']}" if peer else "none ran"
@@ -54,6 +57,9 @@ def row(cell: Json, number: int, total: int) -> str:
         both = filter(None, (cell["edgefold"], peer))
         kernels = " against ".join(_ms(x["device_seconds"]) for x in both)
         note += f"; kernels alone {kernels} ms"
+    for other in named_peers:
+        if other != name and (value := _results.ratio(cell, other)):
+            note += f"; {value:.2f}x {other}"
     return _ROW.format(
         f"{number}/{total}",
         _results.task(cell),
@@ -61,7 +67,7 @@ def row(cell: Json, number: int, total: int) -> str:
         _results.variant(cell),
         "~" * (cell["rounds"] == 1) + _ms(cell["edgefold"]["seconds"]),
         "~" * (peer["rounds"] == 1) + _ms(peer["seconds"]) if peer else "-",
-        f"{cell['ratio']:.2f}x" if peer else "-",
+        "?" * cell.get("noisy", False) + f"{cell['ratio']:.2f}x" if peer else "-",
         f"{cell['share_of_limit']:.0%}" if "share_of_limit" in cell else "-",
         note,
     )
@@ -80,6 +86,9 @@ def summary(report: Json) -> str:
                 lines.append("  " + ", ".join(ratios))
         worst = report["worst_cell"]
         lines.append(f"Worst cell: {worst['ratio']:.2f}x, {label(worst)}")
+        lines += _results.against_named_peers(report)
+        if noisy := sum(cell.get("noisy", False) for cell in cells):
+            lines.append(f"Noisy cells, which were timed again: {noisy}")
     else:
         lines.append("No peer ran, so there is no ratio.")
     return "\n".join([*lines, *absences(cells), *_left_out(report, "Not run:")])

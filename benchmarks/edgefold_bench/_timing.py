@@ -8,6 +8,7 @@ import time
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
+from dataclasses import dataclass
 from typing import TypeVar
 
 from . import _openmp
@@ -68,10 +69,34 @@ def pilot(calls: Calls, best: dict[str, float]) -> list[str]:
     return names
 
 
-def interleaved_medians(
+@dataclass(frozen=True)
+class Samples:
+    """Each call's time in each round."""
+
+    seconds: dict[str, list[float]]
+
+    @property
+    def rounds(self) -> int:
+        return len(next(iter(self.seconds.values())))
+
+    def medians(self) -> dict[str, float]:
+        return {name: statistics.median(x) for name, x in self.seconds.items()}
+
+    def spread(self, name: str) -> float:
+        """The interquartile range over the median, or 0 if there are too few rounds."""
+        if self.rounds < 3:
+            return 0.0
+        low, median, high = statistics.quantiles(self.seconds[name], method="inclusive")
+        return (high - low) / median
+
+    def __add__(self, more: "Samples") -> "Samples":
+        return Samples({k: x + more.seconds[k] for k, x in self.seconds.items()})
+
+
+def interleaved(
     calls: Calls, seconds: float, min_rounds: int = _MIN_ROUNDS, warm_up: bool = True
-) -> tuple[dict[str, float], int]:
-    """Each call's median time, and the number of rounds, over about `seconds` in all.
+) -> Samples:
+    """Times the calls for about `seconds` in all.
 
     Every round runs each call once, so that a slow spell of the machine hits them all.
     The order is shuffled, so that no call always follows the same other call.
@@ -91,7 +116,7 @@ def interleaved_medians(
             for name in order:
                 samples[name].append(_seconds(calls[name]))
             rounds += 1
-    return {name: statistics.median(times) for name, times in samples.items()}, rounds
+    return Samples(samples)
 
 
 def _seconds(call: Callable[[], object]) -> float:

@@ -53,3 +53,8 @@ def test_training(run):
 def test_minibatch(run):
     (cell,) = run("minibatch", "--widths", "5", "--batch-size", "50")
     assert forms(cell) == {"dgl": 2, "pyg": 4}
+
+
+def test_sampling(run):
+    cells = run("sampling", "--batch-size", "50")
+    assert [forms(cell) for cell in cells] == [{"dgl": 4}, {"dgl": 3}]

@@ -74,3 +74,12 @@ def test_the_oldest_and_the_newest_pyg(versions, wheel, tmp_path):
     venv.install(f"{wheel}[pyg]", pinned, torch, "pytest", "setuptools")
     print(venv.run("-m", "pytest", "-q", "tests/pyg", cwd=ROOT))
     shutil.rmtree(venv.folder)
+
+
+def test_a_plot_as_png(wheel, tmp_path):
+    """Matplotlib would fail on this graph's name if it read it as a formula."""
+    venv, picture = Venv(tmp_path / "venv"), tmp_path / "plot.png"
+    venv.install(wheel, "matplotlib")
+    (graph := tmp_path / "$x^$.csv").write_text("0,1\n1,2\n")
+    venv.run("-m", "edgefold_bench", "--quick", "--file", graph, "--plot", picture)
+    assert picture.read_bytes().startswith(b"\x89PNG")

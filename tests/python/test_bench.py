@@ -14,7 +14,7 @@ import numpy as np
 import pytest
 
 import edgefold as ef
-from edgefold_bench import _contest, _graphs, _peers, _suite, _timing
+from edgefold_bench import _contest, _graphs, _peers, _suite, _table, _timing
 from edgefold_bench._cli import main
 from edgefold_bench._kernels import limit
 
@@ -245,7 +245,7 @@ def test_pilot_forgives_a_cold_start_and_drops_the_slow(monkeypatch):
 def test_contenders_are_warmed_up_and_interleaved():
     log = []
     calls = {name: (lambda name=name: log.append(name)) for name in "abc"}
-    _, rounds = _timing.interleaved_medians(calls, seconds=0)
+    rounds = _timing.interleaved(calls, seconds=0).rounds
     assert rounds >= 5
     assert len(log) == 3 * (rounds + 1)
     assert all(sorted(log[i : i + 3]) == list("abc") for i in range(0, len(log), 3))
@@ -265,7 +265,7 @@ def test_contenders_are_warmed_up_and_interleaved():
         (["--json", "no-such-folder/results.json"], "cannot write"),
         (["--json", "."], "cannot write"),
         (["mpi", "--quick", "--json", "no-such-folder/a.json"], "cannot write"),
-        (["--plot", "a.png"], "ending in .svg"),
+        (["--plot", "a.pdf"], "ending in .svg or .png"),
         (["--peers", "mkl"], "got 'mkl'"),
         (["--dtypes", "int8"], "got 'int8'"),
         (["--threads", "5000"], "at most 1024"),
@@ -427,6 +427,52 @@ def test_only_forms_that_might_win_run_on_the_whole_graph(monkeypatch):
     models["first on the graph"] = {"a": form(0.009)}
     peers["hungry"] = {"a": form(0.15)}
     assert measure()["fastest_peer"] == "first on the graph"
+
+
+def test_a_named_peer_is_timed_however_slow_it_is(monkeypatch):
+    monkeypatch.setattr(_timing, "_seconds", lambda call: call())
+
+    def form(seconds):
+        return _contest.Form(lambda: lambda: seconds)
+
+    peers = {"fast": {"a": form(0.001)}, "slow": {"a": form(0.09), "b": form(0.9)}}
+    effort, standings = _contest.Effort(0, times_every_peer=True), {}
+    for _ in range(2):
+        arguments = (lambda: 0.003, peers, lambda _: None, effort, peers)
+        cell = _contest.contest(*arguments, standings=standings).to_json()
+        slow = cell["peers"]["slow"]
+        assert (slow["seconds_by_form"], slow["rounds"]) == (
+            {"a": 0.09},
+            cell["rounds"],
+        )
+
+
+def test_each_named_peer_gets_a_figure(tmp_path, capsys):
+    report = run_to_json(tmp_path, *ONE_CELL[:-1], "torch-csr,scipy")
+    (cell,), printed = report["cells"], capsys.readouterr().out
+    for name, peer in cell["peers"].items():
+        figure = peer["seconds"] / cell["edgefold"]["seconds"]
+        assert f"Against {name} alone: {figure:.2f}x, over 1 cells" in printed
+    assert len(cell["peers"]) == 2
+
+
+@pytest.mark.parametrize("noisy", [False, True])
+def test_a_noisy_cell_is_timed_again_and_marked(monkeypatch, noisy):
+    monkeypatch.setattr(_timing, "_seconds", lambda call: call())
+    # The first time is that of the checked run.
+    ours = itertools.chain([1, 1, 1 + 2 * noisy, 1, 1 + 2 * noisy], itertools.repeat(1))
+    peers = {"steady": {"a": _contest.Form(lambda: lambda: 0.002)}}
+    arguments = (lambda: next(ours) / 1000, peers, lambda _: None, _contest.Effort(0))
+    cell = _contest.contest(*arguments).to_json()
+    assert (cell["noisy"], cell["rounds"], cell["ratio"]) == (noisy, 5 + 5 * noisy, 2)
+    assert ("?2.00x" in _table.row(cell, 1, 1)) == noisy
+
+
+def test_a_png_without_matplotlib_is_refused_before_any_work(monkeypatch, capsys):
+    monkeypatch.setitem(sys.modules, "matplotlib", None)
+    with pytest.raises(SystemExit):
+        main(["--plot", "a.png"])
+    assert "a PNG needs matplotlib" in capsys.readouterr().err
 
 
 def test_a_model_keeps_the_degrees_and_the_order():

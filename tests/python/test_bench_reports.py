@@ -1,6 +1,7 @@
 """edgefold-bench compare and report, on files of format version 1 as first written."""
 
 import json
+from xml.etree import ElementTree
 
 import pytest
 
@@ -111,6 +112,9 @@ def test_report_gives_the_means_and_the_losing_cells(run, tmp_path, capsys):
     assert "| pubmed gat 8x8 | dgl | 1000 | 5000 | 5.00 |" in printed
     assert len((tmp_path / "a.csv").read_text().splitlines()) == 1 + 5
     assert (tmp_path / "a.svg").read_text().count("<circle") == 5 + 2
+    words = [*ElementTree.parse(tmp_path / "a.svg").getroot().itertext()]
+    assert {"copy_u_sum forward width 3", "attention gat 8x8"} <= {*words}
+    assert words.index("← the peer is faster") < words.index("edgefold is faster →")
 
 
 def test_a_folder_is_held_against_the_goals(tmp_path, capsys):

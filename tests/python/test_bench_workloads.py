@@ -9,6 +9,7 @@ import edgefold as ef
 from edgefold_bench import _graphs, _timing
 from edgefold_bench._cli import main
 from edgefold_bench._kernels import limit
+from edgefold_bench._sweep import command as sweep
 
 pytest.importorskip("torch")
 
@@ -37,7 +38,9 @@ def test_training_has_a_time_and_a_peak_for_each_model(run):
     assert all(cell["edgefold"]["peak_bytes"] >= 0 for cell in cells)
 
 
-@pytest.mark.parametrize("command", [("training", "--models", "sage"), ("minibatch",)])
+@pytest.mark.parametrize(
+    "command", [("training", "--models", "sage"), ("minibatch",), ("sampling",)]
+)
 def test_a_wrong_kernel_stops_a_workload(run, monkeypatch, capsys, command):
     monkeypatch.setattr(ef.ops, "copy_u_mean", ef.ops.copy_u_max)
     assert main([*command, "--quick"]) == 1
@@ -57,6 +60,33 @@ def test_a_block_has_distinct_neighbours_up_to_the_fanout():
     assert (block.num_dst, int(block.indptr.diff().max())) == (50, 5)
     assert np.array_equal(np.bincount(block.dst), block.indptr.diff())
     assert len(np.unique(block.dst * block.num_src + block.src)) == len(block.src)
+
+
+def test_sampling_is_timed_alone_and_in_a_step(run, monkeypatch, capsys):
+    assert [cell["op"] for cell in run("sampling", "--batch-size", "9")] == [
+        "sample",
+        "step",
+    ]
+    sample = ef.sample_neighbors
+    monkeypatch.setattr(ef, "sample_neighbors", lambda g, x, _: sample(g, x, [1, 1]))
+    assert main(["sampling", "--quick"]) == 1
+    assert "the wanted number of edges" in capsys.readouterr().err
+
+
+def test_the_sweep_agrees_with_pytorch_in_every_corner(run, monkeypatch):
+    monkeypatch.setattr(sweep, "_QUICK_SIZE", (30, 150))
+    cells = run("sweep", "--widths", "1,4", "--ops", "copy,sub,div,dot")
+    assert all(cell["peers"]["torch"]["failed_forms"] == {} for cell in cells)
+    names = {(cell["op"], cell["operands"]) for cell in cells}
+    assert len(names) == len(cells)
+    assert {("e_div_v", "1,1"), ("copy_e_prod", "1"), ("u_sub_e_mean", "1,1")} <= names
+
+
+def test_a_wrong_kernel_stops_the_sweep(monkeypatch, capsys):
+    reduce = ef.copy_reduce
+    monkeypatch.setattr(ef, "copy_reduce", lambda *x: reduce(*x) * 1.1)
+    assert main(["sweep", "--quick", "--ops", "copy"]) == 1
+    assert "edgefold is wrong" in capsys.readouterr().err
 
 
 def test_a_small_call_is_timed_singly(run):

@@ -18,16 +18,17 @@ EXTRAS = {
 }
 _COMMANDS = (
     *("attention", "training", "minibatch", "small-call", "build", "scaling"),
-    *("jax", "attention-memory", "messages", "pyg"),
+    *("sampling", "sweep", "scatter", "jax", "attention-memory", "messages", "pyg"),
 )
 # Each part's name, which is also that of its JSON file, and its arguments.
 PARTS: dict[str, tuple[str, ...]] = {
     "kernels": (),
     **{name: (name,) for name in _COMMANDS},
+    "narrow-heads": ("attention", "--kinds", "gat", "--shapes", "4x5,8x4,2x12,4x24"),
     **EXTRAS,
 }
-NEED_RECENT_FRAMEWORKS = ("jax", "attention-memory", "messages", "pyg")
-WITHOUT_DATA = ("small-call", "scaling", "attention-memory")
+NEED_RECENT_FRAMEWORKS = ("jax", "attention-memory", "messages", "pyg", "sweep")
+WITHOUT_DATA = ("small-call", "scaling", "attention-memory", "sweep", "scatter")
 
 
 def saved_in(folder: Path) -> dict[str, Path]:

@@ -61,10 +61,12 @@ class _Goal:
 _FORWARD, _BOTH = ("pass", FORWARD), ("pass", FORWARD_BACKWARD)
 _OUR_TIME = _inverse(mean_ratio)
 _GOALS = (
-    _Goal("Forward", "kernels", 2, where=_FORWARD),
-    _Goal("Forward and backward", "kernels", 2.5, where=_BOTH),
-    _Goal("Attention, forward and backward", "attention", 4),
-    _Goal("The worst single cell", "kernels", 0.95, _worst_ratio),
+    _Goal("Forward", "kernels", 3, where=_FORWARD),
+    _Goal("Forward and backward", "kernels", 3.3, where=_BOTH),
+    _Goal("Attention, forward and backward", "attention", 10),
+    _Goal("GAT attention, heads of 4 to 24", "narrow-heads", 6),
+    _Goal("The worst single cell", "kernels", 1.1, _worst_ratio),
+    _Goal("The worst corner, against plain PyTorch", "sweep", 0.8, _worst_ratio),
     _Goal("An epoch of GCN", "training", 1.3, where=("model", "gcn")),
     _Goal("An epoch of GraphSAGE", "training", 1.3, where=("model", "sage")),
     _Goal("An epoch of GAT", "training", 3, where=("model", "gat")),
@@ -75,13 +77,15 @@ _GOALS = (
     _Goal(
         "Time on 10 nodes over PyTorch CSR's",
         "small-call",
-        1.5,
+        1,
         _OUR_TIME,
         True,
         _FORWARD,
     ),
     _Goal("Time to build a graph over SciPy's", "build", 1, _OUR_TIME, True),
     _Goal("A minibatch step", "minibatch", 2),
+    _Goal("Sampling, with block building", "sampling", 2, where=("op", "sample")),
+    _Goal("A sampled training step", "sampling", 2, where=("op", "step")),
     _Goal(
         "Ten times the edges: time, at worst",
         "scaling",
@@ -122,6 +126,7 @@ _GOALS = (
         "PyG models, a step on new molecules", "pyg", 1.4, where=("graph", MOLECULES)
     ),
     _Goal("PyG models, the worst single cell", "pyg", 0.95, _worst_ratio),
+    _Goal("edgefold.scatter, against torch_scatter", "scatter", 1),
     _Goal("AVX2, against peers at their best", "avx2", 1),
     _Goal("Edges in shuffled order", "shuffled", None),
     _Goal("bfloat16", "bfloat16", None),

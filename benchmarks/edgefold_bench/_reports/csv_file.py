@@ -41,7 +41,7 @@ def _row(report: Json, cell: Json) -> Json:
         for key in ("peak_bytes", "device_seconds"):
             if key in times:
                 row[f"{name}_{key}"] = times[key]
-    return row
+    return row | {"noisy": cell.get("noisy") is True}
 
 
 def _as_text(value: object) -> object:

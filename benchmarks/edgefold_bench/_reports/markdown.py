@@ -24,6 +24,9 @@ def section(name: str, report: Json) -> str:
         parts.append(_every_cell(cells))
     elif cells:
         parts += [_means(cells), _escaped(_extremes(cells))]
+    parts += map(_escaped, _results.against_named_peers(report))
+    if noisy := [label(cell) for cell in cells if cell.get("noisy")]:
+        parts.append(_escaped(f"Noisy, and so timed twice: {'; '.join(noisy)}."))
     if attentions := report.get("attention_cells"):
         parts.append(_every_cell(attentions))
     if cases := report.get("memory_cases"):

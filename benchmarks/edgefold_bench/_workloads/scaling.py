@@ -19,7 +19,7 @@ from .._reference import Reference, Regions
 from .._results import Json, PeerTimes, Times
 from .._run import running
 from .._suite import FORWARD_BACKWARD
-from .._timing import interleaved_medians, timed
+from .._timing import interleaved, timed
 
 SMALLER = "a tenth of the edges"
 
@@ -71,9 +71,8 @@ def _measure(op: str, inputs: list[Inputs], rounds: int) -> Json:
     (small, _, small_bytes), (large, first_seconds, large_bytes) = (
         _checked(op, each) for each in inputs
     )
-    medians, rounds = interleaved_medians(
-        {"small": small, "large": large}, 0, rounds, warm_up=False
-    )
+    samples = interleaved({"small": small, "large": large}, 0, rounds, warm_up=False)
+    medians, rounds = samples.medians(), samples.rounds
     peer = PeerTimes({"edgefold": medians["small"]}, rounds)
     cell = Times(rounds, medians["large"], first_seconds, {SMALLER: peer}).to_json()
     cell["edgefold"]["peak_bytes"] = large_bytes
