@@ -59,12 +59,15 @@ def test_hops(data, seeds, fanouts, replace):
     assert batch.batch_size == len(seeds)
 
 
-def test_sorted_edges_that_are_strided_or_int32(data):
-    order = data.edge_index[1].argsort()
-    for edge_index in data.edge_index.T[order].T, data.edge_index[:, order].int():
-        data.edge_index = edge_index
-        batch = next(iter(NeighborLoader(data, [2, 2], batch_size=4, is_sorted=True)))
-        check(batch, data, [0, 1, 2, 3], [2, 2])
+def test_sorted_edges_may_be_int32_but_not_strided(data):
+    def first_batch():
+        return next(iter(NeighborLoader(data, [2, 2], batch_size=4, is_sorted=True)))
+
+    data.edge_index = data.edge_index[:, data.edge_index[1].argsort()].int()
+    check(first_batch(), data, [0, 1, 2, 3], [2, 2])
+    data.edge_index = data.edge_index.T.contiguous().T
+    with pytest.raises(ValueError, match="edge_index must be contiguous"):
+        first_batch()
 
 
 def test_all_neighbours_give_the_whole_graphs_output(data):

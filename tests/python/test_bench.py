@@ -441,10 +441,7 @@ def test_a_named_peer_is_timed_however_slow_it_is(monkeypatch):
         arguments = (lambda: 0.003, peers, lambda _: None, effort, peers)
         cell = _contest.contest(*arguments, standings=standings).to_json()
         slow = cell["peers"]["slow"]
-        assert (slow["seconds_by_form"], slow["rounds"]) == (
-            {"a": 0.09},
-            cell["rounds"],
-        )
+        assert (slow["seconds"], slow["rounds"]) == (0.09, cell["rounds"])
 
 
 def test_each_named_peer_gets_a_figure(tmp_path, capsys):

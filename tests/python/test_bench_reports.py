@@ -119,18 +119,19 @@ def test_report_gives_the_means_and_the_losing_cells(run, tmp_path, capsys):
 
 def test_a_folder_is_held_against_the_goals(tmp_path, capsys):
     slower = kernels((1.3, 1.0))
-    reports = {"kernels": kernels((1.0, 18.0), (1.0, 0.5)), "jax": slower}
-    reports |= {"small-call": slower, "attention": ATTENTION | {"complete": False}}
+    reports = {"kernels": kernels((1.0, 32.0), (1.0, 0.5)), "jax": slower}
+    reports |= {"small-call": kernels((0.8, 1.0))}
+    reports |= {"attention": ATTENTION | {"complete": False}}
     for name, report in reports.items():
         (tmp_path / f"{name}.json").write_text(json.dumps(report))
     assert main(["report", str(tmp_path)]) == 0
     printed = capsys.readouterr().out
     for row in (
-        "| Forward | at least 2x | 3.00x | 2 | met |",
-        "| Forward and backward | at least 2.5x | - | 0 | not measured |",
-        "| at least 4x | 5.00x | 1 | met; unfinished |",
-        "| The worst single cell | at least 0.95x | 0.50x | 2 | missed |",
+        "| Forward | at least 3x | 4.00x | 2 | met |",
+        "| Forward and backward | at least 3.3x | - | 0 | not measured |",
+        "| at least 10x | 5.00x | 1 | missed; unfinished |",
+        "| The worst single cell | at least 1.1x | 0.50x | 2 | missed |",
         "| at most 1.2x | 1.30x | 1 | missed |",
-        "| at most 1.5x | 1.30x | 1 | met |",
+        "| at most 1x | 0.80x | 1 | met |",
     ):
         assert row in printed

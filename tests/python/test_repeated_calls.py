@@ -23,9 +23,9 @@ def op(request):
 
 
 def test_a_second_call_builds_no_call(op, monkeypatch):
+    op(GRAPH, x := torch.nn.Parameter(torch.randn(2, 3)))
     monkeypatch.delattr(KernelCall, "evaluate")
     monkeypatch.delattr(KernelCall, "_run")
-    x = torch.nn.Parameter(torch.randn(2, 3))
     with torch.no_grad():
         assert_equal(op(GRAPH, x), expected(x))
         assert_equal(op(GRAPH.reverse(), x.T.contiguous().T), expected(x))
@@ -59,7 +59,7 @@ def test_errors_are_the_usual_ones(op):
         (x.to_mkldnn(), TypeError, "must be a dense tensor"),
         (torch.nested.nested_tensor([*x]), TypeError, "must be a dense tensor"),
         (x.to("meta"), ValueError, "must be on the cpu"),
-        (x.to(torch.float8_e5m2), TypeError, "float8"),
+        (x.to(torch.float8_e5m2), TypeError, "float8_e5m2"),
         (x[0, 0], ValueError, "must have an axis"),
     ]:
         with raises(error, message):

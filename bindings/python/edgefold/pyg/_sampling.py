@@ -26,8 +26,13 @@ def sample(
         or self.subgraph_type == SubgraphType.induced
     ):
         raise Declined
+    if not self.row.is_contiguous():
+        # PyTorch ignores the strides when PyG compresses the other row into `colptr`.
+        raise ValueError(
+            "with is_sorted=True, edge_index must be contiguous, or else PyG misreads "
+            "it; set data.edge_index = data.edge_index.contiguous() first"
+        )
     # It reads PyG's own CSR, which the loader's workers share.
-    self.colptr, self.row = self.colptr.contiguous(), self.row.contiguous()
     arrays, nodes_added, edges_added = _core.sample_subgraph(
         export_ids(self.colptr, "colptr"),
         export_ids(self.row, "row"),
