@@ -107,6 +107,14 @@ def test_the_gradient_of_max_however_its_columns_are_shared(
         assert_equal(torch.autograd.grad(out.sum(), x)[0], expected[:-1])
 
 
+def test_the_gradient_of_a_hub_on_a_small_graph_is_summed_in_segments():
+    edges = 1 << 15
+    graph = ef.Graph.from_edges(np.zeros(edges, int), np.arange(edges), edges)
+    x = torch.zeros(edges, 4, requires_grad=True)
+    ef.ops.copy_u_sum(graph, x).backward(torch.full((edges, 4), 0.1))
+    assert x.grad[0].tolist() == pytest.approx([edges / 10] * 4, rel=3e-5)
+
+
 def test_the_second_derivative_of_a_long_product():
     x = (1 + torch.randn(2500, 3, dtype=torch.float64) / 100).requires_grad_()
     graph, direction = (

@@ -3,6 +3,8 @@
 #include <hwy/cache_control.h>
 
 #include <algorithm>
+#include <array>
+#include <cstdint>
 #include <vector>
 
 #include "kernels/cpu/contiguous.h"
@@ -117,6 +119,18 @@ bool SuitsEdgeOrder(const Chain& chain, Axis rows) {
   return saved > 0;
 }
 
+// Pushing adds a source's edges in one chain, which is too inexact for a hub.
+// Sources share counters, so this may also say yes when there is none.
+bool MayHaveSourceHub(const Context& context, const Topology& topology) {
+  const Csr& csr = topology.GroupedBy(context, Axis::kDst);
+  const int64_t edges = csr.num_edges();
+  if (edges <= kSegmentEdges) return false;
+  const IndexView sources = topology.Ids(context, csr, Axis::kSrc);
+  std::array<int32_t, 1024> counts{};
+  for (int64_t i = 0; i < edges; ++i) ++counts[sources[i] % counts.size()];
+  return std::ranges::max(counts) > kSegmentEdges;
+}
+
 // Whether the chain is the gradient of copy_u_sum or copy_u_mean, and its
 // output is so small and sparse that one thread adding to it beats gathering
 // its rows. That must not depend on what the graph has built, as the two round
@@ -164,7 +178,8 @@ void Evaluate(const Context& context, const Topology& topology,
   if (chain.winners == Winners::kFollow) {
     return FollowWinners(context, topology, chain, inputs, out);
   }
-  if (SuitsPushing(topology, chain, out))
+  if (SuitsPushing(topology, chain, out) &&
+      !MayHaveSourceHub(context, topology))
     return PushRows(context, topology, chain, inputs[0], out);
   const Axis axis = chain.out().axis;
   const Csr& csr = topology.GroupedBy(context, axis);
