@@ -80,7 +80,8 @@ class Batch {
   }
 
  private:
-  static constexpr bool kHasLonger = kSize * kLanes < kLongestNetworkRow;
+  static constexpr bool kHasLonger =
+      int64_t{kSize} * kLanes < kLongestNetworkRow;
   static constexpr int kRows = std::max(HWY_REGISTERS / 4 / kSize, 1);
   static constexpr int kVectors = kRows * kSize;
 

@@ -70,12 +70,11 @@ void CombineRows(std::optional<Op> op, const Term& rows, int64_t heads,
     } else {
       ForHeads<T>(heads, [&](auto d, int64_t head) HWY_ATTR {
         ForEachRowOf(rows, heads * sizeof(T), positions,
-                     [d, head, heads, apply, value = values + head](
-                         const std::byte* row) mutable HWY_ATTR {
+                     [=](int64_t n, const std::byte* row) HWY_ATTR {
+                       T* const value = values + n * heads + head;
                        const auto other =
                            hn::LoadU(d, reinterpret_cast<const T*>(row) + head);
                        hn::StoreU(apply(hn::LoadU(d, value), other), d, value);
-                       value += heads;
                      });
       });
     }
@@ -146,7 +145,8 @@ void Reweigh(const Reweighing& task, Range positions) {
   T* const gradients = reinterpret_cast<T*>(task.gradients);
   ForHeads<T>(heads, [&](auto d, int64_t head) HWY_ATTR {
     ForEachRowOf(task.statistics, task.statistics.row_bytes, positions,
-                 [=, at = head](const std::byte* row) mutable HWY_ATTR {
+                 [=](int64_t n, const std::byte* row) HWY_ATTR {
+                   const int64_t at = n * heads + head;
                    const auto part = [&](Statistic which) HWY_ATTR {
                      return hn::LoadU(d, reinterpret_cast<const T*>(row) +
                                              which * heads + head);
@@ -157,7 +157,6 @@ void Reweigh(const Reweighing& task, Range positions) {
                    if (gradients != nullptr)
                      hn::StoreU(hn::LoadU(d, gradients + at) - part(kMean), d,
                                 gradients + at);
-                   at += heads;
                  });
   });
   const int64_t size = (positions.end - positions.begin) * heads;
@@ -175,7 +174,8 @@ void ReweighGat(const Reweighing& task, double negative_slope,
   ForHeads<T>(heads, [&](auto d, int64_t head) HWY_ATTR {
     const auto slope = hn::Set(d, static_cast<T>(negative_slope));
     ForEachRowOf(task.statistics, task.statistics.row_bytes, positions,
-                 [=, at = head](const std::byte* row) mutable HWY_ATTR {
+                 [=](int64_t n, const std::byte* row) HWY_ATTR {
+                   const int64_t at = n * heads + head;
                    const auto part = [&](Statistic which) HWY_ATTR {
                      return hn::LoadU(d, reinterpret_cast<const T*>(row) +
                                              which * heads + head);
@@ -187,7 +187,6 @@ void ReweighGat(const Reweighing& task, double negative_slope,
                               weights + at);
                    hn::StoreU(slopes, d, sloped + at);
                    hn::StoreU(slopes * part(kMean), d, means + at);
-                   at += heads;
                  });
   });
   Exponentiate((positions.end - positions.begin) * heads, weights, sloped,

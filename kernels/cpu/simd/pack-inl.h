@@ -19,8 +19,8 @@
 HWY_BEFORE_NAMESPACE();
 namespace edgefold::internal::cpu::HWY_NAMESPACE {
 
-// Calls take(row) with the term's row at each position, of which it reads
-// `bytes`. The loops are so short that many cache misses overlap.
+// Calls take(n, row) with the term's row at the n-th position, of which it
+// reads `bytes`. The loops are so short that many cache misses overlap.
 template <class Take>
 HWY_INLINE void ForEachRowOf(const Term& term, int64_t bytes, Range positions,
                              Take take) {
@@ -29,23 +29,25 @@ HWY_INLINE void ForEachRowOf(const Term& term, int64_t bytes, Range positions,
   const IndexView rows = term.rows;
   const auto [begin, end] = positions;
   if (rows.is_identity()) {
-    for (int64_t i = begin; i < end; ++i) take(data + (i - rows.origin) * step);
+    for (int64_t i = begin; i < end; ++i)
+      take(i - begin, data + (i - rows.origin) * step);
   } else if (rows.narrow == nullptr) {
-    for (int64_t i = begin; i < end; ++i) take(data + rows.wide[i] * step);
+    for (int64_t i = begin; i < end; ++i)
+      take(i - begin, data + rows.wide[i] * step);
   } else if (!term.far) {
     _Pragma("GCC unroll 4") for (int64_t i = begin; i < end; ++i)
-        take(data + rows.narrow[i] * step);
+        take(i - begin, data + rows.narrow[i] * step);
   } else if (bytes <= kCacheLine) {
     for (int64_t i = begin; i < end; ++i) {
       // Prefetch into L2, which can have more lines in flight than L1.
       __builtin_prefetch(data + rows.narrow[i + kIdsOfPadding] * step, 0, 2);
-      take(data + rows.narrow[i] * step);
+      take(i - begin, data + rows.narrow[i] * step);
     }
   } else {
     for (int64_t i = begin; i < end; ++i) {
       PrefetchRow(data + rows.narrow[i + PrefetchDistance(bytes)] * step,
                   bytes);
-      take(data + rows.narrow[i] * step);
+      take(i - begin, data + rows.narrow[i] * step);
     }
   }
 }
@@ -85,10 +87,8 @@ void PackStored(const Term& term, const Expansion& expansion, Range positions,
   const int64_t bytes = expansion.from_size * sizeof(Stored);
   const auto each = [&](const auto& write) HWY_ATTR {
     ForEachRowOf(term, bytes, positions,
-                 [=](const std::byte* row) mutable HWY_ATTR {
-                   write(row, out);
-                   out += size;
-                 });
+                 [=](int64_t n, const std::byte* row)
+                     HWY_ATTR { write(row, out + n * size); });
   };
   const auto copy = [=](const std::byte* from, int64_t count,
                         Real* to) HWY_ATTR {

@@ -37,7 +37,7 @@ HWY_INLINE void ListRows(const Term& term, Range positions,
   Term near = term;
   near.far = false;
   ForEachRowOf(near, 0, positions,
-               [=](const std::byte* row) mutable { *rows++ = row; });
+               [=](int64_t n, const std::byte* row) { rows[n] = row; });
 }
 
 // Each chunk gives a vector in which every kGroup adjacent lanes add up to one
