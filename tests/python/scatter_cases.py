@@ -71,7 +71,11 @@ def calls(name, dtype, special=False):
         elif extra == "out":
             out = values(shape if is_gather else grouped, dtype)
             options["out"] = out.abs() if name == "scatter_std" else out
-        yield values(grouped if is_gather else shape, dtype, special), ids, options
+        src = values(grouped if is_gather else shape, dtype, special)
+        if special and name.split("_")[1] in ("sum", "add"):
+            # Whether a sum overflows on the way depends on its order, which is free.
+            src[src == torch.finfo(dtype).min] /= 16
+        yield src, ids, options
 
 
 def evaluate(function, src, ids, options, gradient=False):
