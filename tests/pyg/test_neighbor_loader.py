@@ -112,6 +112,14 @@ def test_an_id_out_of_range_is_an_error(data):
         next(iter(NeighborLoader(data, [2])))
 
 
+def test_num_neighbors_must_be_integers(data):
+    (batch,) = NeighborLoader(data, torch.tensor([3, 2]), torch.tensor([5]))
+    check(batch, data, [5], [3, 2])
+    for bad in 3, [2.0]:
+        with pytest.raises(TypeError, match=r"num_neighbors(\[0\])? must be"):
+            next(iter(NeighborLoader(data, bad)))
+
+
 def test_what_it_cannot_do_stays_pygs_error(data):
     hetero = HeteroData(
         {"a": {"x": data.x}, ("a", "a"): {"edge_index": data.edge_index}}

@@ -82,6 +82,12 @@ def test_the_sweep_agrees_with_pytorch_in_every_corner(run, monkeypatch):
     assert {("e_div_v", "1,1"), ("copy_e_prod", "1"), ("u_sub_e_mean", "1,1")} <= names
 
 
+def test_a_sweep_of_no_corner_is_an_error(capsys):
+    with pytest.raises(SystemExit, match="2"):
+        main(["sweep", "--ops", "dot", "--widths", "1"])
+    assert "dot needs a width" in capsys.readouterr().err
+
+
 def test_a_wrong_kernel_stops_the_sweep(monkeypatch, capsys):
     reduce = ef.copy_reduce
     monkeypatch.setattr(ef, "copy_reduce", lambda *x: reduce(*x) * 1.1)

@@ -197,11 +197,16 @@ def test_torch_compile_runs_it_between_its_graphs():
 def test_a_pickle_names_nothing_that_may_move():
     (block,) = ef.sample_neighbors(ef.Graph.from_edges([1], [0], 2), [0], [1])
     assert b"_ops" not in pickle.dumps(block)
-    load, (version, *fields) = block.__reduce__()
     with raises(pickle.UnpicklingError, "upgrade edgefold"):
-        load(version + 1, *fields)
-    with raises(pickle.UnpicklingError, "damaged"):
-        load(version, *fields[:2])
+        block.__setstate__(block.__reduce__()[2] + 1)
+
+
+def test_torch_loads_blocks_once_their_classes_are_allowed(tmp_path):
+    graph = ef.Graph.from_edges([1], [0], 2)
+    torch.save(ef.sample_neighbors(graph, torch.tensor([0]), [1]), tmp_path / "a")
+    with torch.serialization.safe_globals([ef.Graph, ef.SampledBlock]):
+        (block,) = torch.load(tmp_path / "a")
+    assert (block.src_ids.tolist(), block.graph.num_edges) == ([0, 1], 1)
 
 
 @pytest.mark.parametrize(
@@ -212,6 +217,7 @@ def test_a_pickle_names_nothing_that_may_move():
         ({"nodes": [[0]]}, ValueError, "nodes must be 1-D"),
         ({"nodes": [True]}, TypeError, "nodes must hold integers"),
         ({"fanouts": 5}, TypeError, "fanouts must be a list"),
+        ({"fanouts": {5, 2}}, TypeError, "fanouts must be a list"),
         ({"fanouts": np.array(5)}, TypeError, "fanouts must be a list"),
         ({"fanouts": [1, 1.5]}, TypeError, "fanouts[1] must be an integer"),
         ({"fanouts": [-2]}, ValueError, "fanouts[0] must be at least 0, or -1"),

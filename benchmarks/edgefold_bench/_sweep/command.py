@@ -29,6 +29,8 @@ def sweep(parser: ArgumentParser, argv: Sequence[str]) -> None:
     from . import measure  # this imports PyTorch, which --help must not need
 
     chosen = [*corners.corners(flags.ops, flags.reducers, flags.widths, flags.thorough)]
+    if not chosen:
+        parser.error("dot needs a width of at least 2, so there is nothing to time")
     edges = power_law_graph(*(_QUICK_SIZE if flags.quick else _SIZE)).shuffled()
     name, bench = f"powerlaw-{edges.num_edges}", measure.Bench(edges)
     with running("sweep", flags, len(chosen) * len(flags.passes)) as run:

@@ -30,7 +30,6 @@ from ._ops.fold import explain, fold
 from ._ops.message import Message, concat, dst, edge, src, where
 from ._ops.reduce import binary_reduce, copy_reduce
 from ._ops.sampling import SampledBlock, sample_neighbors
-from ._ops.sampling import load_block as _load_block  # noqa: F401 (pickles name it)
 
 __version__ = "0.1.0"
 

@@ -25,19 +25,26 @@ class SampledBlock(NamedTuple):
     dst_ids: Any
     edge_ids: Any
 
+    # A pickle names only this class, so that torch.load can be told to allow it.
     def __reduce__(self) -> tuple[Any, ...]:
-        return load_block, (_FORMAT_VERSION, *self)
+        return SampledBlock, tuple(self), _FORMAT_VERSION
 
-
-def load_block(version: int, *fields: Any) -> SampledBlock:
-    with pickles.refusing_damage("block"):
+    def __setstate__(self, version: object) -> None:
         pickles.check_version("block", version, _FORMAT_VERSION)
-        return SampledBlock(*fields)
 
 
-# Pickles must name nothing that may move.
-SampledBlock.__module__ = load_block.__module__ = "edgefold"
-load_block.__qualname__ = "_load_block"
+SampledBlock.__module__ = "edgefold"  # Pickles must name nothing that may move.
+
+
+def as_fanouts(fanouts: Any, argument: str) -> list[int]:
+    is_ordered = isinstance(fanouts, Iterable) and not isinstance(
+        fanouts, set | frozenset | dict | bytes
+    )
+    if not is_ordered or getattr(fanouts, "ndim", 1) != 1:
+        raise TypeError(
+            f"{argument} must be a list with a count for each layer, but is {fanouts!r}"
+        )
+    return [as_integer(x, f"{argument}[{i}]") for i, x in enumerate(fanouts)]
 
 
 def sample_neighbors(
@@ -64,11 +71,7 @@ def sample_neighbors(
     """
     check_graph(g, "g")
     g._check_is_whole("be sampled")
-    if not isinstance(fanouts, Iterable) or getattr(fanouts, "ndim", 1) != 1:
-        raise TypeError(
-            f"fanouts must be a list with a count for each layer, but is {fanouts!r}"
-        )
-    counts = [as_integer(x, f"fanouts[{i}]") for i, x in enumerate(fanouts)]
+    counts = as_fanouts(fanouts, "fanouts")
     if not isinstance(replace, bool | np.bool_):
         raise TypeError(f"replace must be True or False, but is {replace!r}")
     if compiler := compiler_of([g._image, nodes, seed]):

@@ -9,6 +9,7 @@ from torch_geometric.sampler.base import SubgraphType
 
 from .. import _core
 from .._base.arguments import export_ids
+from .._ops.sampling import as_fanouts
 from .._plugins.torch.backend import backend
 from ._state import Declined
 
@@ -37,7 +38,7 @@ def sample(
         export_ids(self.colptr, "colptr"),
         export_ids(self.row, "row"),
         export_ids(seed, "input_nodes"),
-        self.num_neighbors.get_mapped_values(),
+        as_fanouts(self.num_neighbors.get_mapped_values(), "num_neighbors"),
         int(backend.draw_seed()),
         bool(self.replace),
     )
