@@ -23,7 +23,8 @@ using internal::IndexView;
 // positions turn into the ids that `edges` has there, in that order too.
 Graph BuildBlock(const Context& context, const Hop& hop, int64_t num_src,
                  IndexView edges) {
-  GraphImage image({{num_src, hop.num_rows(), hop.num_edges(), 0}});
+  GraphImage image(internal::PerAxis<int64_t>{
+      {num_src, hop.num_rows(), hop.num_edges(), 0}});
   std::ranges::copy(hop.offsets, image.offsets());
   image.set_sorted(true);
   IndexArray sources = image.Ids(Axis::kSrc);
