@@ -1,6 +1,7 @@
 """sample_neighbors, against the edge list that the graph was built from."""
 
 import collections
+import contextlib
 import math
 import pickle
 
@@ -204,7 +205,9 @@ def test_a_pickle_names_nothing_that_may_move():
 def test_torch_loads_blocks_once_their_classes_are_allowed(tmp_path):
     graph = ef.Graph.from_edges([1], [0], 2)
     torch.save(ef.sample_neighbors(graph, torch.tensor([0]), [1]), tmp_path / "a")
-    with torch.serialization.safe_globals([ef.Graph, ef.SampledBlock]):
+    # An older PyTorch has no such list, and loads every class.
+    allowing = getattr(torch.serialization, "safe_globals", contextlib.nullcontext)
+    with allowing([ef.Graph, ef.SampledBlock]):
         (block,) = torch.load(tmp_path / "a")
     assert (block.src_ids.tolist(), block.graph.num_edges) == ([0, 1], 1)
 

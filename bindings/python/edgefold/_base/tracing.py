@@ -20,6 +20,9 @@ class Tracer(Protocol):
     def call_on_tree(self, name: str, tree: Any, options: Any, convert: Any) -> Any:
         """Traces a function of nested arrays, with `convert(self, options)`, if it can."""
 
+    def call_eagerly(self, name: str, args: Any, kwargs: Any) -> Any:
+        """Runs a function between two compiled programs, without reading it."""
+
     def call_user_function(self, function: Any, inputs: Any) -> Any: ...
 
     def constant(self, name: str, *args: Any) -> Any:
@@ -57,6 +60,19 @@ def opaque(function: Callable[_P, _R]) -> Callable[_P, _R]:
         for find in tracer_finders:  # This is active_tracer, inlined for small calls.
             if (tracer := find()) is not None:
                 return tracer.call(name, args, kwargs)  # type: ignore[no-any-return]
+        return function(*args, **kwargs)
+
+    return wrapper
+
+
+def eager(function: Callable[_P, _R]) -> Callable[_P, _R]:
+    """For a function that no program can hold, as its results' sizes are not known."""
+    name = name_of(function)
+
+    @functools.wraps(function)
+    def wrapper(*args: _P.args, **kwargs: _P.kwargs) -> _R:
+        if (tracer := active_tracer()) is not None:
+            return tracer.call_eagerly(name, args, kwargs)  # type: ignore[no-any-return]
         return function(*args, **kwargs)
 
     return wrapper

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from .. import _core
-from .._base import pickles
+from .._base import pickles, tracing
 from .._base.arguments import as_integer, export_ids
 from .._base.numpy_backend import backend as numpy_backend
 from .._base.registry import find_backend
@@ -47,6 +47,7 @@ def as_fanouts(fanouts: Any, argument: str) -> list[int]:
     return [as_integer(x, f"{argument}[{i}]") for i, x in enumerate(fanouts)]
 
 
+@tracing.eager
 def sample_neighbors(
     g: Graph,
     nodes: Any,

@@ -41,11 +41,14 @@ class _DynamoTracer:
         leaves, structure = _pytree.tree_flatten(tree)
         # A model or its parameters would be changed in place, which must happen eagerly.
         if any(type(x) is not Tensor or x.requires_grad for x in leaves):
-            return torch.compiler.disable(tracing.functions[name])(tree, **options)
+            return self.call_eagerly(name, (tree,), options)
         results = self.call(_LEAVES_OF_RESULT, (name, tree), convert(self, options))
         return _pytree.tree_unflatten(
             results if len(leaves) != 1 else [results], structure
         )
+
+    def call_eagerly(self, name: str, args: Any, kwargs: Any) -> Any:
+        return torch.compiler.disable(tracing.functions[name])(*args, **kwargs)
 
     def call_user_function(self, function: Any, inputs: Any) -> Any:
         # Under torch.func, Dynamo would differentiate `forward` and ignore `backward`.
