@@ -31,3 +31,12 @@ def wheel(tmp_path_factory):
     )
     (built,) = folder.glob("*.whl")
     return built
+
+
+@pytest.fixture(scope="session")
+def with_frameworks(wheel, tmp_path_factory):
+    """A Venv that has the wheel, and also sees ./dev's PyTorch, JAX and PyG."""
+    folder = tmp_path_factory.mktemp("frameworks") / "venv"
+    venv = Venv(folder, sys.executable, "--system-site-packages")
+    venv.install("--no-deps", wheel)
+    return venv

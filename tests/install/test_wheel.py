@@ -22,14 +22,6 @@ def bare(wheel, tmp_path_factory):
     return venv
 
 
-@pytest.fixture(scope="module")
-def with_frameworks(wheel, tmp_path_factory):
-    folder = tmp_path_factory.mktemp("frameworks") / "venv"
-    venv = Venv(folder, sys.executable, "--system-site-packages")
-    venv.install("--no-deps", wheel)
-    return venv
-
-
 def test_it_ships_types_and_licences(wheel):
     names = zipfile.ZipFile(wheel).namelist()
     assert {"edgefold/py.typed", "edgefold/_core.pyi", "edgefold_bench/py.typed"} <= {
