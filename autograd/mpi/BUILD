@@ -36,6 +36,7 @@ edgefold_cc_library(
     name = "functions",
     srcs = [
         "functions.cc",
+        "name.h",
         "overlapped_function.cc",
     ],
     hdrs = [

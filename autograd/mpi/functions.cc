@@ -4,6 +4,7 @@
 #include <utility>
 #include <vector>
 
+#include "autograd/mpi/name.h"
 #include "kernels/errors.h"
 #include "kernels/mpi/channel.h"
 #include "kernels/mpi/collective.h"
@@ -73,7 +74,9 @@ class NoDerivative final : public LinearCollective {
   bool ordered() const override { return false; }
 
  private:
-  std::string Name() const override { return "no_derivative"; }
+  std::string Name() const override {
+    return NameInThisProcess("no_derivative on ", comm().channel().id());
+  }
   void Run(const Context& /*context*/, const TensorView& /*x*/,
            const TensorView& /*out*/) const override {
     Fail("a max or min over ranks has no derivative; detach its argument");
@@ -89,8 +92,8 @@ class AllreduceFunction final : public LinearCollective {
 
  private:
   std::string Name() const override {
-    return Concat("allreduce ", static_cast<int>(reducer_), " on ",
-                  comm().channel().id(), " for ", purpose());
+    return NameInThisProcess("allreduce ", static_cast<int>(reducer_), " on ",
+                             comm().channel().id(), " for ", purpose());
   }
   void Run(const Context& context, const TensorView& x,
            const TensorView& out) const override {
@@ -116,8 +119,8 @@ class BroadcastFunction final : public LinearCollective {
 
  private:
   std::string Name() const override {
-    return Concat(transposed_ ? "sum_to " : "broadcast ", root_, " on ",
-                  comm().channel().id(), " for ", purpose());
+    return NameInThisProcess(transposed_ ? "sum_to " : "broadcast ", root_,
+                             " on ", comm().channel().id(), " for ", purpose());
   }
   void Run(const Context& context, const TensorView& x,
            const TensorView& out) const override {
@@ -153,8 +156,8 @@ class ExchangeFunction final : public LinearCollective {
 
  private:
   std::string Name() const override {
-    return Concat(reversed_ ? "reverse_exchange " : "exchange ", halo_->id(),
-                  " for ", purpose());
+    return NameInThisProcess(reversed_ ? "reverse_exchange " : "exchange ",
+                             halo_->id(), " for ", purpose());
   }
   void Run(const Context& context, const TensorView& x,
            const TensorView& out) const override {

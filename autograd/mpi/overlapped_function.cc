@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "autograd/mpi/functions.h"
+#include "autograd/mpi/name.h"
 #include "autograd/rules/fold.h"
 #include "kernels/errors.h"
 #include "kernels/mpi/collective.h"
@@ -119,8 +120,8 @@ class OverlappedFunction final : public Function {
 
  private:
   std::string Name() const override {
-    return Concat(reversed_ ? "reverse_overlapped " : "overlapped ",
-                  sum_->halo()->id(), " for ", purpose_);
+    return NameInThisProcess(reversed_ ? "reverse_overlapped " : "overlapped ",
+                             sum_->halo()->id(), " for ", purpose_);
   }
 
   void TellOtherRanks(const std::exception& error) const override {
