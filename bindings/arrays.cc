@@ -8,6 +8,7 @@
 #include <string_view>
 #include <utility>
 
+#include "bindings/gil.h"
 #include "kernels/errors.h"
 #include "kernels/runtime/shared_memory.h"
 
@@ -97,12 +98,13 @@ py::object CapsuleOf(py::handle producer) {
   if (py::hasattr(producer, "__dlpack__")) {
     const py::object method = producer.attr("__dlpack__");
     try {
-      capsule =
-          method(py::arg("max_version") = IntPair(DLPACK_MAJOR_VERSION, 0));
+      const py::dict keywords(py::arg("max_version") =
+                                  IntPair(DLPACK_MAJOR_VERSION, 0));
+      capsule = ApplyPython(method, py::tuple(), keywords);
     } catch (const py::error_already_set& error) {
       // Producers from before DLPack 1 do not know the keyword.
       if (!error.matches(PyExc_TypeError)) throw;
-      capsule = method();
+      capsule = CallPython(method);
     }
   }
   if (!PyCapsule_CheckExact(capsule.ptr())) {
@@ -206,7 +208,7 @@ void BindArrays(py::module_& module) {
           [](const Array& array, std::string_view device) {
             return CopyTo(array, internal::ParseDevice(device));
           },
-          py::call_guard<py::gil_scoped_release>())
+          py::call_guard<ReleasedGil>())
       .def_property_readonly("_address",
                              [](const Array& array) {
                                return reinterpret_cast<uintptr_t>(array.data());

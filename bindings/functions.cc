@@ -16,6 +16,7 @@
 #include "autograd/rules/reduce.h"
 #include "bindings/arrays.h"
 #include "bindings/compiled/calls.h"
+#include "bindings/gil.h"
 #include "bindings/module.h"
 #include "kernels/errors.h"
 #include "kernels/message/maps.h"
@@ -60,10 +61,12 @@ class PluginBackend final : public internal::Backend {
   explicit PluginBackend(py::handle call) : call_(call) {}
 
   Values Apply(const FunctionPtr& function, const Values& inputs) override {
-    return ToValues(call_.attr("_apply")(Bindable(function), ToTuple(inputs)));
+    return ToValues(
+        CallPython(call_.attr("_apply"), Bindable(function), ToTuple(inputs)));
   }
   Value Add(const Value& a, const Value& b) override {
-    return call_.attr("backend").attr("add")(ToObject(a), ToObject(b));
+    return CallPython(call_.attr("backend").attr("add"), ToObject(a),
+                      ToObject(b));
   }
 
  private:
@@ -73,7 +76,7 @@ class PluginBackend final : public internal::Backend {
 std::vector<Array> Forward(const Function& function, const Graph& graph,
                            const py::list& inputs) {
   const ImportedArrays imported(inputs);
-  const py::gil_scoped_release unlocked;
+  const ReleasedGil unlocked(/*interruptible=*/!function.ordered());
   return function.Forward(Context(), graph, imported.views);
 }
 
@@ -82,7 +85,7 @@ py::list ForwardTo(const Function& function, const Graph& graph,
                    const py::list& inputs, py::handle adopt) {
   py::list adopted;
   for (const Array& output : Forward(function, graph, inputs)) {
-    adopted.append(adopt(LegacyCapsuleOf(output)));
+    adopted.append(CallPython(adopt, LegacyCapsuleOf(output)));
   }
   return adopted;
 }
@@ -93,7 +96,7 @@ void ForwardInto(const Function& function, const Graph& graph,
   const Context context = ContextOf(queue);
   const ImportedArrays from(inputs);
   const ImportedArrays to(outputs);
-  const py::gil_scoped_release unlocked;
+  const ReleasedGil unlocked(/*interruptible=*/!function.ordered());
   function.ForwardInto(context, graph, from.views, to.views);
 }
 
@@ -103,7 +106,7 @@ void RunCall(std::string_view name, const std::vector<int64_t>& sizes,
   const Context context = ContextOf(queue);
   const ImportedArrays from(inputs);
   const ImportedArrays to(outputs);
-  const py::gil_scoped_release unlocked;
+  const ReleasedGil unlocked;
   RunCompiledCall(context, {name, sizes, from.views, to.views});
 }
 

@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "bindings/arrays.h"
+#include "bindings/gil.h"
 
 namespace edgefold::bindings {
 namespace {
@@ -63,7 +64,8 @@ std::optional<GradientViews> GradientViews::Borrow(const py::list& arrays,
     }
     const TensorView& own = view.emplace(tensor);
     const bool is_dense = own.size() > 1 && own.IsContiguous();
-    if (!is_dense && needs_copy(array).cast<bool>()) return std::nullopt;
+    if (!is_dense && CallPython(needs_copy, array).cast<bool>())
+      return std::nullopt;
     if (own.size() > 0) starts.push_back(own.data());
   }
   std::ranges::sort(starts);

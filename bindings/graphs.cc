@@ -7,6 +7,7 @@
 
 #include "bindings/arrays.h"
 #include "bindings/compiled/calls.h"
+#include "bindings/gil.h"
 #include "bindings/module.h"
 #include "kernels/topology/graph_directory.h"
 #include "kernels/topology/padding.h"
@@ -26,15 +27,24 @@ struct Symbol {
   explicit Symbol(py::object object) : value(std::move(object)) {}
 
   Symbol operator+(const Symbol& other) const {
-    return Symbol(value + other.value);
+    return Symbol(Operate("add", other));
   }
   Symbol operator*(const Symbol& other) const {
-    return Symbol(value * other.value);
+    return Symbol(Operate("mul", other));
   }
   Symbol operator/(int64_t divisor) const {
-    return Symbol(value.attr("__floordiv__")(divisor));
+    return Symbol(Operate("floordiv", divisor));
   }
-  bool operator>(const Symbol& other) const { return value > other.value; }
+  bool operator>(const Symbol& other) const {
+    return CallPython(py::module_::import("operator").attr("truth"),
+                      Operate("gt", other))
+        .cast<bool>();
+  }
+
+  py::object Operate(const char* name, const Symbol& other) const {
+    return CallPython(py::module_::import("operator").attr(name), value,
+                      other.value);
+  }
 
   py::object value;
 };
@@ -67,7 +77,7 @@ std::pair<std::optional<Graph>, std::vector<Array>> Run(const GraphOp& op,
                                                         const Integers& made,
                                                         const py::list& ids) {
   const ImportedArrays imported(ids);
-  const py::gil_scoped_release unlocked;
+  const ReleasedGil unlocked(/*interruptible=*/true);
   const GraphSizes sizes =
       op.makes_graph ? GraphSizes::Decode(made) : GraphSizes();
   auto [result, arrays] = op.run(Context(), {graph, sizes, imported.views});
@@ -82,7 +92,7 @@ Array ImageOf(const Graph& graph) {
 template <Graph (GraphSizes::*kMethod)(const Array&) const>
 Graph FromImage(py::handle image, const Integers& sizes) {
   const Array words = ImportArray(image);
-  const py::gil_scoped_release unlocked;
+  const ReleasedGil unlocked;
   return (GraphSizes::Decode(sizes).*kMethod)(words);
 }
 
@@ -110,7 +120,7 @@ void BindGraphs(py::module_& module) {
           [](const Graph& graph, std::string_view device) {
             return graph.To(internal::ParseDevice(device));
           },
-          py::call_guard<py::gil_scoped_release>());
+          py::call_guard<ReleasedGil>());
   py::class_<GraphOp>(module, "GraphOp")
       .def_static("from_edges", &GraphOp::FromEdges)
       .def_static("from_edge_index", &GraphOp::FromEdgeIndex)

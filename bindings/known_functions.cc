@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "bindings/arrays.h"
+#include "bindings/gil.h"
 #include "bindings/module.h"
 #include "kernels/topology/topology.h"
 
@@ -48,10 +49,10 @@ class KnownFunctions {
     });
     if (found == functions_.end()) return py::none();
     const std::vector<Array> outputs = [&, function = *found] {
-      const py::gil_scoped_release unlocked;
+      const ReleasedGil unlocked(/*interruptible=*/!function->ordered());
       return function->Forward(Context(), graph, imported.views);
     }();
-    return adopt(LegacyCapsuleOf(outputs.front()));
+    return CallPython(adopt, LegacyCapsuleOf(outputs.front()));
   }
 
  private:

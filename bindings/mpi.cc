@@ -12,6 +12,7 @@
 #include "autograd/mpi/gradient_reducer.h"
 #include "autograd/mpi/overlapped_function.h"
 #include "bindings/arrays.h"
+#include "bindings/gil.h"
 #include "bindings/gradient_views.h"
 #include "bindings/module.h"
 #include "kernels/mpi/channel.h"
@@ -65,7 +66,7 @@ py::list AllGatherBytes(const Communicator& comm, std::string_view description,
                         std::string_view own) {
   std::vector<std::string> all;
   {
-    const py::gil_scoped_release unlocked;
+    const ReleasedGil unlocked;
     all = internal::Collective(comm, description).AllGatherBytes(own);
   }
   py::list results;
@@ -77,7 +78,7 @@ py::list AllGatherBytes(const Communicator& comm, std::string_view description,
 std::vector<std::pair<size_t, Array>> ReduceGradients(
     const Communicator& comm, std::string_view op, std::string model,
     const GradientViews& gradients, double weight, bool in_place) {
-  const py::gil_scoped_release unlocked;
+  const ReleasedGil unlocked;
   const mpi::GradientReducer reducer(comm, internal::ParseReducer(op),
                                      std::move(model));
   auto results = in_place ? reducer.ReduceInPlace(gradients.views, weight)
@@ -92,7 +93,7 @@ std::vector<std::pair<size_t, Array>> ReduceGradients(
 Partition PartitionEdges(const Communicator& comm, const py::list& ends,
                          int64_t num_nodes) {
   const ImportedArrays ids(ends);
-  const py::gil_scoped_release unlocked;
+  const ReleasedGil unlocked;
   return Partition::FromEdges(comm, ids.views.at(0), ids.views.at(1),
                               num_nodes);
 }
@@ -107,7 +108,7 @@ Array CopyOf(const Partition& partition) {
 }
 
 void BindCommunicator(py::module_& module) {
-  const py::call_guard<py::gil_scoped_release> unlocked;
+  const py::call_guard<ReleasedGil> unlocked;
   py::class_<Communicator>(module, "Communicator")
       .def_static("world", &Communicator::World, unlocked)
       .def_static("alone",

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "bindings/arrays.h"
+#include "bindings/gil.h"
 #include "bindings/module.h"
 #include "kernels/topology/neighbor_sampler.h"
 
@@ -41,7 +42,7 @@ auto SampleSubgraph(const Array& indptr, const Array& indices,
 }  // namespace
 
 void BindSampling(py::module_& module) {
-  const py::call_guard<py::gil_scoped_release> unlocked;
+  const py::call_guard<ReleasedGil> unlocked;
   module.def("sample_blocks", &SampleBlocks, unlocked);
   module.def("sample_subgraph", &SampleSubgraph, unlocked);
 }

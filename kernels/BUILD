@@ -118,6 +118,7 @@ edgefold_cc_library(
         "layout/*.h",
         "runtime/*.h",
     ]),
+    implementation_deps = [":system"],
     linkopts = [
         "-ldl",
         "-pthread",
@@ -127,4 +128,11 @@ edgefold_cc_library(
         "@eigen",
         "@highway",
     ],
+)
+
+# What the operating system gives the process. The kernels do not see it.
+edgefold_cc_library(
+    name = "system",
+    srcs = glob(["system/*.cc"]),
+    hdrs = glob(["system/*.h"]),
 )

@@ -10,6 +10,7 @@
 #include "kernels/errors.h"
 #include "kernels/runtime/memory.h"
 #include "kernels/runtime/threads.h"
+#include "kernels/system/interrupts.h"
 
 namespace edgefold {
 namespace {
@@ -64,7 +65,10 @@ void Context::RunTasks(int64_t count,
   const std::unique_ptr<TaskRange[]> ranges(
       workers > 1 ? new (std::nothrow) TaskRange[workers] : nullptr);
   if (ranges == nullptr) {
-    for (int64_t i = 0; i < count; ++i) task(i, 0);
+    for (int64_t i = 0; i < count; ++i) {
+      internal::InterruptCheck::Poll();
+      task(i, 0);
+    }
     return;
   }
   for (int i = 0; i < workers; ++i) {
@@ -86,6 +90,7 @@ void Context::RunTasks(int64_t count,
         TaskRange& range = ranges[(worker + i) % workers];
         for (int64_t next = range.next++; next < range.end && !failed;
              next = range.next++) {
+          if (worker == 0) internal::InterruptCheck::Poll();
           task(next, worker);
         }
       }
