@@ -1,7 +1,20 @@
 // The handlers by which XLA runs a CompiledCall. XLA's interface is all in its
 // headers, so this links nothing.
+//
+// Exported programs store their calls, so every later release must accept this
+// convention, which is version 1. A call has three attributes:
+//
+//   version  1, as an int64
+//   name     the CompiledCall's name
+//   sizes    its sizes, as int64s, with -1 for each that was symbolic
+//
+// Its operands are the CompiledCall's inputs, and then an empty array of shape
+// (0, size) for each symbolic size, in order. A shape is on the host even when
+// the values are on a GPU. An ordered call's operands and results each end with
+// a token.
 
 #include <algorithm>
+#include <array>
 #include <condition_variable>
 #include <cstdint>
 #include <exception>
@@ -9,6 +22,7 @@
 #include <mutex>
 #include <new>
 #include <optional>
+#include <span>
 #include <stdexcept>
 #include <string_view>
 #include <vector>
@@ -23,6 +37,10 @@ namespace edgefold::bindings {
 namespace {
 
 namespace ffi = xla::ffi;
+using internal::Fail;
+
+constexpr int64_t kVersion = 1;
+constexpr int64_t kSymbolic = -1;
 
 DType TypeOf(ffi::DataType type) {
   const auto bits = static_cast<uint8_t>(8 * ffi::ByteWidth(type));
@@ -49,8 +67,8 @@ DType TypeOf(ffi::DataType type) {
     case ffi::PRED:
       return {kDLBool, bits};
     default:
-      internal::Fail<TypeError>("arrays must hold floats or integers, but one ",
-                                "has XLA's type ", static_cast<int>(type));
+      Fail<TypeError>("arrays must hold floats or integers, but one ",
+                      "has XLA's type ", static_cast<int>(type));
   }
 }
 
@@ -66,6 +84,47 @@ void AddView(const ffi::AnyBuffer& buffer, Device device,
              std::vector<TensorView>& views) {
   if (buffer.element_type() != ffi::TOKEN)
     views.push_back(ViewOf(buffer, device));
+}
+
+template <class T>
+T Attribute(const ffi::Dictionary& attributes, std::string_view name) {
+  const ffi::ErrorOr<T> value = attributes.get<T>(name);
+  if (value.has_error())
+    Fail("this program is damaged: a call of edgefold has no valid ", name);
+  return *value;
+}
+
+void CheckVersion(int64_t version) {
+  if (version == kVersion) return;
+  Fail("this edgefold reads programs of format version ", kVersion,
+       ", but this one has version ", version,
+       version > kVersion ? "; upgrade edgefold" : "");
+}
+
+// Room for the sizes of the graph that a call reads, and of one that it makes.
+using SizeBuffer = std::array<int64_t, 2 * GraphSizes::kLength>;
+
+// Fills in the symbolic sizes, and takes their arrays off the end of `inputs`.
+std::span<const int64_t> ResolveSizes(ffi::Span<const int64_t> stored,
+                                      std::vector<TensorView>& inputs,
+                                      SizeBuffer& sizes) {
+  if (stored.size() != GraphSizes::kLength && stored.size() != sizes.size()) {
+    Fail("this program is damaged: a call of edgefold has ", stored.size(),
+         " sizes");
+  }
+  for (size_t i = stored.size(); i-- > 0;) {
+    sizes[i] = stored[i];
+    if (sizes[i] == kSymbolic && !inputs.empty()) {
+      const Shape& shape = inputs.back().shape();
+      if (shape.size() == 2 && shape[0] == 0) sizes[i] = shape[1];
+      inputs.pop_back();
+    }
+    if (sizes[i] < 0) {
+      Fail("this program is damaged: a call of edgefold has a size of ",
+           sizes[i]);
+    }
+  }
+  return {sizes.data(), stored.size()};
 }
 
 // The caller may itself be on the pool, with every other thread of it waiting
@@ -99,10 +158,11 @@ void LaunchOn(ffi::ThreadPool& pool, int count, const Context::Worker& worker) {
   team->idle.wait(lock, [&] { return team->working == 0; });
 }
 
-ffi::Error Run(const Context& context, Device device, std::string_view name,
-               ffi::Span<const int64_t> sizes, ffi::RemainingArgs arguments,
+ffi::Error Run(const Context& context, Device device,
+               const ffi::Dictionary& attributes, ffi::RemainingArgs arguments,
                ffi::RemainingRets results) {
   try {
+    CheckVersion(Attribute<int64_t>(attributes, "version"));
     std::vector<TensorView> inputs;
     std::vector<TensorView> outputs;
     inputs.reserve(arguments.size());
@@ -119,8 +179,12 @@ ffi::Error Run(const Context& context, Device device, std::string_view name,
         internal::AdviseHugePages(output.data(),
                                   output.size() * output.dtype().size());
     }
-    RunCompiledCall(context,
-                    {name, {sizes.begin(), sizes.end()}, inputs, outputs});
+    SizeBuffer buffer{};
+    const std::span<const int64_t> sizes =
+        ResolveSizes(Attribute<ffi::Span<const int64_t>>(attributes, "sizes"),
+                     inputs, buffer);
+    RunCompiledCall(context, {Attribute<std::string_view>(attributes, "name"),
+                              sizes, inputs, outputs});
     return ffi::Error::Success();
   } catch (const std::invalid_argument& error) {
     return ffi::Error::InvalidArgument(error.what());
@@ -131,20 +195,19 @@ ffi::Error Run(const Context& context, Device device, std::string_view name,
   }
 }
 
-ffi::Error RunOnCpu(ffi::ThreadPool pool, std::string_view name,
-                    ffi::Span<const int64_t> sizes,
+ffi::Error RunOnCpu(ffi::ThreadPool pool, ffi::Dictionary attributes,
                     ffi::RemainingArgs arguments, ffi::RemainingRets results) {
   const Context context(static_cast<int>(std::clamp<int64_t>(
                             pool.num_threads(), 1, GetNumThreads())),
                         [&pool](int count, const Context::Worker& worker) {
                           LaunchOn(pool, count, worker);
                         });
-  return Run(context, Device(), name, sizes, arguments, results);
+  return Run(context, Device(), attributes, arguments, results);
 }
 
 ffi::Error RunOnGpu(void* stream, int32_t device, ffi::ScratchAllocator scratch,
-                    std::string_view name, ffi::Span<const int64_t> sizes,
-                    ffi::RemainingArgs arguments, ffi::RemainingRets results) {
+                    ffi::Dictionary attributes, ffi::RemainingArgs arguments,
+                    ffi::RemainingRets results) {
   const auto allocate = [&scratch](int64_t bytes) {
     constexpr size_t kAlignment = 16;  // The most that XLA can be asked for.
     const std::optional<void*> memory = scratch.Allocate(bytes, kAlignment);
@@ -156,7 +219,7 @@ ffi::Error RunOnGpu(void* stream, int32_t device, ffi::ScratchAllocator scratch,
     return std::shared_ptr<void>(std::shared_ptr<void>(), *memory);
   };
   return Run(Context(1).WithStream(stream, allocate), Device::Cuda(device),
-             name, sizes, arguments, results);
+             attributes, arguments, results);
 }
 
 XLA_FFI_DEFINE_HANDLER(kGpuHandler, RunOnGpu,
@@ -164,16 +227,14 @@ XLA_FFI_DEFINE_HANDLER(kGpuHandler, RunOnGpu,
                            .Ctx<ffi::PlatformStream<void*>>()
                            .Ctx<ffi::DeviceOrdinal>()
                            .Ctx<ffi::ScratchAllocator>()
-                           .Attr<std::string_view>("name")
-                           .Attr<ffi::Span<const int64_t>>("sizes")
+                           .Attrs()
                            .RemainingArgs()
                            .RemainingRets());
 
 XLA_FFI_DEFINE_HANDLER(kHandler, RunOnCpu,
                        ffi::Ffi::Bind()
                            .Ctx<ffi::ThreadPool>()
-                           .Attr<std::string_view>("name")
-                           .Attr<ffi::Span<const int64_t>>("sizes")
+                           .Attrs()
                            .RemainingArgs()
                            .RemainingRets());
 

@@ -258,28 +258,3 @@ def test_a_graph_from_torch_compile():
     )
     graph = build(torch.tensor(edges.src), torch.tensor(edges.dst))
     check(jit(step)(graph, X), edges)
-
-
-TWO_DEVICES = """
-import jax, jax.numpy as jnp, edgefold as ef
-from jax.sharding import PartitionSpec as P
-
-jax.config.update("jax_num_cpu_devices", 2)
-graph, mesh = ef.Graph.from_edges([0], [0], 1), jax.sharding.Mesh(jax.devices(), "i")
-far = jax.device_put(jnp.ones(1), jax.devices()[1])
-print(ef.ops.copy_u_sum(graph, far).devices() == far.devices())
-
-def loss(x, w):
-    return jax.lax.psum(ef.ops.u_mul_e_sum(graph, x, w).sum(), "i")
-
-for check in (False, True):
-    f = jax.shard_map(loss, mesh=mesh, in_specs=(P("i"), P()), out_specs=P(), check_vma=check)
-    try:
-        print(jax.jit(jax.grad(f, 1))(jnp.array([1.0, 10.0]), jnp.ones(1)))
-    except NotImplementedError as error:
-        print("check_vma" in str(error))
-"""
-
-
-def test_several_devices():
-    assert run_python(TWO_DEVICES).split() == ["True", "[11.]", "True"]

@@ -236,5 +236,5 @@ def test_format_version_1_opens_and_a_later_one_is_refused():
     graph = pickle.loads(stored % 1)
     assert (graph.num_src, graph.num_dst) == (3, 2)
     assert [ids.tolist() for ids in graph.edges()] == [[2, 0], [1, 0]]
-    with pytest.raises(pickle.UnpicklingError, match="version 3; upgrade"):
-        pickle.loads(stored % 3)
+    with pytest.raises(pickle.UnpicklingError, match="version 4; upgrade"):
+        pickle.loads(stored % 4)

@@ -30,6 +30,7 @@ from ._ops.fold import explain, fold
 from ._ops.message import Message, concat, dst, edge, src, where
 from ._ops.reduce import binary_reduce, copy_reduce
 from ._ops.sampling import SampledBlock, sample_neighbors
+from ._plugins import jax_export_checks
 
 __version__ = "0.1.0"
 
@@ -55,6 +56,7 @@ __all__ = [
     "gat_attention",
     "gatv2_attention",
     "get_num_threads",
+    "jax_export_checks",
     "ops",
     "read_graph",
     "register_backend",

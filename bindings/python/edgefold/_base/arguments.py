@@ -14,8 +14,8 @@ from .streams import take_over
 
 
 def is_symbolic_integer(value: Any) -> bool:
-    """Whether it is one of torch.compile's, found without importing PyTorch."""
-    return type(value).__name__ == "SymInt"
+    """Whether it is a size that PyTorch or JAX traces, found without importing them."""
+    return type(value).__name__ in ("SymInt", "_DimExpr")
 
 
 def as_integer(value: Any, argument: str, bits: int = 64) -> int:

@@ -23,6 +23,7 @@ _G = TypeVar("_G", bound="Graph")
 # Version 2 adds padding, whose ends are -1. A graph with none is written as version 1,
 # which every release reads.
 _PLAIN_VERSION, _PADDED_VERSION = 1, 2
+_LEAF_VERSION = 3  # Only for a JAX pytree whose leaf is not a graph's image.
 _SORT_EDGES = _core.GraphOp.sort_edges()
 _ADD_SELF_LOOPS = _core.GraphOp.add_self_loops()
 _BUILD_OPS = {
@@ -328,6 +329,13 @@ class Graph:
         return self
 
     def __getstate__(self) -> dict[str, Any]:
+        if "jax" in self._converted and compiler_of([self._image]) is None:
+            try:
+                self._concrete()
+            except (TypeError, ValueError, BufferError):
+                # jax.tree.map has replaced the leaf, as it does for an optimiser's state.
+                sizes, leaf = tuple(self._sizes), self._image
+                return {"format_version": _LEAF_VERSION, "sizes": sizes, "leaf": leaf}
         # Plain bytes, so that a pickle does not depend on NumPy's version.
         dtype = "<i4" if max(self.num_src, self.num_dst) <= 2**31 else "<i8"
         src, dst = (ids.astype(dtype) for ids in self.edges())
@@ -344,7 +352,14 @@ class Graph:
             if not isinstance(state, dict):
                 raise TypeError(f"its state is a {type(state).__name__}")
             version = state["format_version"]
-            pickles.check_version("graph", version, _PADDED_VERSION)
+            pickles.check_version("graph", version, _LEAF_VERSION)
+            if version == _LEAF_VERSION:
+                sizes = GraphSizes._make(state["sizes"])
+                if not all(type(size) is int and size >= 0 for size in sizes):
+                    raise ValueError(f"its sizes are {state['sizes']!r}")
+                self._image, self._sizes = state["leaf"], sizes
+                self._converted = {"jax": self._image}
+                return
             if (dtype := state["dtype"]) not in ("<i4", "<i8"):
                 raise ValueError(f"its ids are of type {dtype!r}")
             src, dst = (np.frombuffer(state[end], dtype) for end in ("src", "dst"))

@@ -1,7 +1,9 @@
 """One plugin for each framework. None is imported before its framework is."""
 
+import importlib
 import os
 import sys
+from typing import Any
 
 from .._base import registry
 from .._base.import_hook import import_after
@@ -16,8 +18,17 @@ def register() -> None:
         registry.built_in[package] = f"{__name__}.{module}"
     registry.built_in["numpy"] = "edgefold._base.numpy_backend"
     # A compiler may meet a Graph before any op has seen an array of its framework.
-    import_after("jax", f"{__name__}.jax.pytree")
+    import_after("jax", f"{__name__}.jax.hooks")
     import_after("torch", f"{__name__}.torch.hooks")
+
+
+def jax_export_checks() -> list[Any]:
+    """What `jax.export.export` needs as `disabled_checks`, to accept edgefold's ops.
+
+    JAX refuses a custom call that it cannot vouch for. edgefold keeps its own working
+    in every later release.
+    """
+    return [*importlib.import_module(f"{__name__}.jax.hooks").export_checks()]
 
 
 def register_for_mpi() -> None:

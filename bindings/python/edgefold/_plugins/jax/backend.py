@@ -7,25 +7,13 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from ..interface import (
-    Call,
-    CompilingBackend,
-    Layout,
-    device_name,
-    has_cuda,
-    xla_gpu_handler,
-    xla_handler,
-)
-from . import primitive, user_functions
-from .pytree import leaf_of, to_device
+from ..interface import Call, CompilingBackend, Layout, device_name, numpy_backend
+from . import custom_call, hooks, placement, primitive, user_functions
+from .pytree import leaf_of
 
-_OLDEST = (0, 9)  # Whose FFI headers a wheel is built with.
-if jax.__version_info__ < _OLDEST:
-    raise ImportError(f"edgefold needs JAX 0.9 or later, but found {jax.__version__}")
+hooks.register_handlers()
 
-jax.ffi.register_ffi_target("edgefold", xla_handler(), platform="cpu")
-if has_cuda():
-    jax.ffi.register_ffi_target("edgefold", xla_gpu_handler(), platform="CUDA")
+_DLPACK_CPU = 1
 
 
 class JaxBackend(CompilingBackend):
@@ -36,19 +24,27 @@ class JaxBackend(CompilingBackend):
         return array.shape, array.dtype.name
 
     def export(self, array: Any) -> object:
+        if len(array.devices()) > 1:
+            array = placement.to_device(array, placement.device_of(array))
         return array.__dlpack__()
 
     def adopt(self, array: Any, like: Any = None) -> Any:
         if array._dtype == "int64" and self.index_type() != "int64":
             adopted = self.as_array(np.from_dlpack(array))
+        elif _is_on_host(array) and placement.default_device().platform == "cpu":
+            # This copies nothing either, and unlike from_dlpack it does not commit.
+            adopted = placement.to_device(numpy_backend.adopt(array))
         else:
             adopted = jax.dlpack.from_dlpack(array)
-        if like is None or _device_of(like) == _device_of(adopted):
+        if like is None:
             return adopted
-        return to_device(adopted, _device_of(like))
+        target = placement.commitment_of([like])
+        if target is None and self.device(like) != self.device(adopted):
+            target = placement.device_of(like)
+        return adopted if target is None else placement.to_device(adopted, target)
 
     def device(self, array: Any) -> str:
-        return device_name(_device_of(array))
+        return device_name(placement.device_of(array))
 
     def apply(self, call: Call, inputs: Sequence[Any]) -> Sequence[Any]:
         if call._is_native:
@@ -80,7 +76,7 @@ class JaxBackend(CompilingBackend):
                 f"ids must fit in {narrowed.dtype} unless jax_enable_x64 is set, but "
                 f"one is {values[narrowed != values][0]}"
             )
-        return to_device(narrowed)
+        return placement.to_device(narrowed)
 
     def image_of(self, graph: Any) -> Any:
         return leaf_of(graph)
@@ -100,21 +96,11 @@ class JaxBackend(CompilingBackend):
             from . import ordering  # Only when needed: it uses JAX's private modules.
 
             return [ordering.trace_call(name, sizes, inputs, *outputs)]
-        types = [jax.ShapeDtypeStruct(shape, jnp.dtype(t)) for shape, t in outputs]
-        call = jax.ffi.ffi_call("edgefold", types, vmap_method="sequential")
-        return call(*inputs, name=name, sizes=np.array(sizes, np.int64))
+        return custom_call.bind(name, sizes, inputs, outputs)
 
 
-def _device_of(array: Any) -> Any:
-    """Under jit an array has none yet, so it is taken to be on the default device."""
-    if isinstance(array, jax.core.Tracer):
-        array = array.to_concrete_value()
-    if isinstance(array, jax.Array) and not isinstance(array, jax.core.Tracer):
-        return min(array.devices(), key=lambda device: device.id)
-    default = jax.default_device.value
-    if default is None or isinstance(default, str):
-        return jax.local_devices(backend=default)[0]
-    return default
+def _is_on_host(array: Any) -> bool:
+    return bool(array.__dlpack_device__()[0] == _DLPACK_CPU)
 
 
 backend = JaxBackend()

@@ -1,18 +1,22 @@
 """The effect that keeps collectives in program order, and keeps the unused ones."""
 
 import atexit
+import dataclasses
 from collections.abc import Sequence
 from typing import Any
 
 import jax
-import numpy as np
 from jax._src import core, dispatch, effects
 from jax.extend.core import Primitive
 from jax.interpreters import mlir
 
 from ..interface import Layout, background
+from . import custom_call
+from .placement import output_types
 
 
+# jax.export stores an effect by its class, whose instances must be equal.
+@dataclasses.dataclass(frozen=True)
 class _Collectives(effects.Effect):
     def __repr__(self) -> str:
         return "MPI"
@@ -36,8 +40,9 @@ def trace_call(name: str, sizes: Any, inputs: Sequence[Any], output: Layout) -> 
     if _wait not in background.waits:
         background.waits.append(_wait)
         atexit.register(_wait)  # MPI ends after Python does.
-    out = jax.core.ShapedArray(output[0], jax.numpy.dtype(output[1]))
-    return _ordered_call.bind(*inputs, name=name, sizes=tuple(sizes), out=out)
+    sizes, operands = custom_call.encode(sizes, inputs)
+    (out,) = output_types([*map(jax.typeof, operands)], [output])
+    return _ordered_call.bind(*operands, name=name, sizes=sizes, out=out)
 
 
 def _wait() -> None:
@@ -56,12 +61,9 @@ def _lower(ctx: Any, *operands: Any, name: str, sizes: Any, out: Any) -> list[An
         avals_in=[*ctx.avals_in, core.abstract_token],
         avals_out=[*ctx.avals_out, core.abstract_token],
     )
-    result, token = jax.ffi.ffi_lowering("edgefold", has_side_effect=True)(
-        with_tokens,
-        *operands,
-        ctx.tokens_in.get(COLLECTIVES),
-        name=name,
-        sizes=np.array(sizes, np.int64),
+    token = ctx.tokens_in.get(COLLECTIVES)
+    result, token = custom_call.lower(
+        with_tokens, *operands, token, name=name, sizes=sizes, has_side_effect=True
     )
     ctx.set_tokens_out(ctx.tokens_in.update_tokens(mlir.TokenSet({COLLECTIVES: token})))
     return [result]

@@ -1,6 +1,5 @@
 """The one JAX primitive that runs every Function. Its rules are the Function's own."""
 
-import functools
 from collections.abc import Sequence
 from typing import Any
 
@@ -8,9 +7,10 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 from jax.extend.core import Primitive
-from jax.interpreters import ad, batching, mlir
+from jax.interpreters import ad, mlir
 
 from ..interface import Call, background
+from . import placement, vectorising
 
 # Its operands are the graph's image and the inputs. Its parameter, `call_on`, gives the
 # Call for an image.
@@ -20,37 +20,32 @@ _kernel.multiple_results = True
 
 def bind(call: Call, inputs: Sequence[Any]) -> Sequence[Any]:
     image, call_on = call._split()
-    outputs: Sequence[Any] = _kernel.bind(image, *inputs, call_on=call_on)
+    operands = map(placement.replicated, (image, *inputs))
+    outputs: Sequence[Any] = _kernel.bind(*operands, call_on=call_on)
     return outputs
 
 
 def _run_now(image: Any, *inputs: Any, call_on: Any) -> Any:
     """On the CPU this avoids XLA, which would compile again for each new size."""
-    arrays, call = [*map(jnp.asarray, inputs)], call_on(image)
+    arrays = [x if isinstance(x, jax.Array) else jnp.asarray(x) for x in inputs]
+    call = call_on(image)
     if background.waits and call.ordered:
         background.wait()
-    if call._graph_device() == "cpu" and all(
-        x.devices() == _first_cpu() for x in arrays
-    ):
-        return call._outputs(arrays)
+    if call._graph_device() == "cpu" and placement.on_first_cpu([image, *arrays]):
+        outputs = call._outputs(arrays)
+        target = placement.commitment_of([*arrays, image])
+        return outputs if target is None else jax.device_put(outputs, target)
     if call.ordered:  # XLA would raise a collective's errors late, and as its own.
         outputs = call._outputs_on_host([*map(np.asarray, arrays)])
         return [jax.device_put(y, arrays[0].sharding) for y in outputs]
     call._check_devices(arrays)
-    return _run_in_turn((image, *arrays), None, call_on)  # XLA places the results.
-
-
-@functools.cache
-def _first_cpu() -> set[Any]:
-    return {jax.local_devices(backend="cpu")[0]}
+    return placement.run_compiled(_kernel, image, *arrays, call_on=call_on)
 
 
 def _shapes_and_effects(image: Any, *inputs: Any, call_on: Any) -> tuple[Any, Any]:
-    if any(map(_varying_axes, (image, *inputs))):
-        raise NotImplementedError("edgefold's ops need check_vma=False in shard_map")
     call = call_on(image)
     layouts = call._output_layouts([x.shape for x in inputs])
-    shapes = [jax.core.ShapedArray(shape, jnp.dtype(dtype)) for shape, dtype in layouts]
+    shapes = placement.output_types([image, *inputs], layouts)
     if not call.ordered:
         return shapes, frozenset()
     from .ordering import (
@@ -101,34 +96,11 @@ def _beside(image: Any, gradient: Any, call: Call) -> Any:
     return jax.device_put(gradient, next(iter(image.devices())))
 
 
-def _vmap(operands: Any, dims: Any, *, call_on: Any) -> tuple[Any, Any]:
-    size = next(x.shape[dim] for x, dim in zip(operands, dims) if dim is not None)
-    if dims[0] is None:  # Every sample has the same graph.
-        outputs = call_on(operands[0])._batched(operands[1:], dims[1:], size, jnp, bind)
-        if outputs is not None:
-            return outputs, [1] * len(outputs)
-    outputs = _run_in_turn(tuple(operands), tuple(dims), call_on)
-    return outputs, [0] * len(outputs)
-
-
-# Jitted, so that a loop is compiled once and not on each call.
-@functools.partial(jax.jit, static_argnames=["dims", "call_on"])
-def _run_in_turn(operands: Any, dims: Any, call_on: Any) -> Any:
-    def run_sample(sample: Any) -> Any:
-        merged = [x if s is None else s for x, s in zip(operands, sample)]
-        return _kernel.bind(*merged, call_on=call_on)
-
-    if dims is None:
-        return run_sample(operands)
-    samples = [
-        None if d is None else jnp.moveaxis(x, d, 0) for x, d in zip(operands, dims)
-    ]
-    return jax.lax.map(run_sample, samples)
-
-
-def _varying_axes(aval: Any) -> Any:
-    manual = getattr(aval, "manual_axis_type", None)  # From JAX 0.10 on.
-    return aval.vma if manual is None else manual.varying
+def _vmap_at_once(operands: Any, dims: Any, size: Any, *, call_on: Any) -> Any:
+    """The samples can be a feature axis if they share the graph, and their number is known."""
+    if dims[0] is not None or jax.export.is_symbolic_dim(size):
+        return None
+    return call_on(operands[0])._batched(operands[1:], dims[1:], size, jnp, bind)
 
 
 def _or_none(derivative: Any) -> Any:
@@ -141,4 +113,4 @@ _kernel.def_effectful_abstract_eval(_shapes_and_effects)
 mlir.register_lowering(_kernel, mlir.lower_fun(_lower))
 ad.primitive_jvps[_kernel] = _jvp
 ad.primitive_transposes[_kernel] = _transpose
-batching.primitive_batchers[_kernel] = _vmap
+vectorising.define(_kernel, _vmap_at_once)

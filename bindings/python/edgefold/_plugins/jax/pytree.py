@@ -8,25 +8,19 @@ import numpy as np
 from ..interface import Array, Graph, asarray
 
 
-def to_device(values: Any, device: Any = None) -> Any:
-    """Gives a concrete array even under jit, and compiles nothing for a new size."""
-    with jax.ensure_compile_time_eval():
-        return jax.device_put(values, device)
-
-
 def _copy_of(image: Any) -> Any:
     # The library's own copy is aligned, so JAX does not copy it again.
     own = asarray(image)
     copy = Array(own._copy_to(own.device))
-    if own.device != "cpu":
-        with jax.ensure_compile_time_eval():
+    with jax.ensure_compile_time_eval():
+        if own.device != "cpu":
             # XLA must own it: it lets go of another's memory while work on that is
             # pending, and cannot take it as a donation.
             view = jax.dlpack.from_dlpack(copy)
             return jax.device_put(view, may_alias=False).block_until_ready()
-    # On the host even if there is a GPU, but free to move between CPU devices.
-    with jax.default_device(jax.local_devices(backend="cpu")[0]):
-        return to_device(np.asarray(copy))
+        # On the host even if there is a GPU, but free to move between CPU devices.
+        with jax.default_device(jax.local_devices(backend="cpu")[0]):
+            return jax.device_put(np.asarray(copy))
 
 
 def leaf_of(graph: Graph) -> Any:
@@ -47,9 +41,26 @@ def _flatten(graph: Graph) -> tuple[tuple[Any], Any]:
 
 def _unflatten(structure: Any, leaves: Any) -> Any:
     is_plain = isinstance(structure[-1], int)
-    graph = Graph._from_image(leaves[0], structure if is_plain else structure[:-1])
+    sizes = structure if is_plain else structure[:-1]
+    # An exported program has returned it, if only its structure is symbolic.
+    if not all(type(size) is int for size in sizes) and _has_values(leaves[0]):
+        check_not_symbolic(sizes)
+    graph = Graph._from_image(leaves[0], sizes)
     graph._converted["jax"] = leaves[0]  # JAX may pass anything, and must get it back.
     return graph if is_plain else structure[-1].wrap(graph)
+
+
+def _has_values(leaf: Any) -> bool:
+    return isinstance(leaf, jax.Array) and not isinstance(leaf, jax.core.Tracer)
+
+
+def check_not_symbolic(sizes: Any) -> None:
+    if any(map(jax.export.is_symbolic_dim, sizes)):
+        raise ValueError(
+            "a graph whose sizes are symbolic cannot be an argument or a result of an "
+            f"exported function, and this one has {sizes[0]} sources, {sizes[1]} "
+            f"destinations and {sizes[2]} edges; pass its ids, and build it inside"
+        )
 
 
 def register(graph_type: type[Graph]) -> None:

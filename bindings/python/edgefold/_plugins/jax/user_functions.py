@@ -16,6 +16,7 @@ from jax.extend.core import Primitive
 from jax.interpreters import ad, batching, mlir
 
 from ..interface import Call
+from .placement import sharded_like
 
 # Its operands are `count` primals, the last of them the output, and then tangents.
 # `backward(primals, gradient)` gives a gradient for each tangent.
@@ -40,7 +41,9 @@ def apply(call: Call, inputs: Sequence[Any]) -> Any:
                 own, [jnp.asarray(gradient)], wanted
             )
             kept = [(g, x) for g, x, keep in zip(gradients, own, wanted) if keep]
-            return [jnp.zeros_like(x) if g is None else g for g, x in kept]
+            return [
+                jnp.zeros_like(x) if g is None else sharded_like(g, x) for g, x in kept
+            ]
 
         y = function(*xs)
         moving = [t for t, keep in zip(tangents[first:], wanted) if keep]
