@@ -34,6 +34,12 @@ class Array(_core.Array, NDArrayOperatorsMixin):
     def __new__(cls, exported: object) -> Self:  # Array.__new__(Array) must fail.
         return super().__new__(cls)
 
+    def __init__(self, exported: object) -> None:
+        # A plugin checks what its framework's own `__dlpack__` may not.
+        if not isinstance(exported, _core.Array) and (own := find_backend(exported)):
+            exported = take_over(own, exported)
+        super().__init__(exported)
+
     @property
     def ndim(self) -> int:
         return len(self.shape)

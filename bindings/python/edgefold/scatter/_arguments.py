@@ -6,6 +6,8 @@ from collections.abc import Sequence
 import torch
 from torch import Tensor
 
+from .._plugins.torch import storage
+
 _compiling = torch.compiler.is_compiling
 _transforms_active = torch._C._are_functorch_transforms_active
 _modes = torch._C._len_torch_dispatch_stack
@@ -33,6 +35,10 @@ def is_readable(ids: Tensor) -> bool:
     if _compiling():
         return False
     return ids.is_cpu and not (_transforms_active() or _modes() or _jit_trace())
+
+
+def is_plain(tensor: Tensor) -> bool:
+    return type(tensor) in (Tensor, torch.nn.Parameter)
 
 
 def checked_dim(dim: int, src: Tensor) -> int:
@@ -63,6 +69,8 @@ def checked_ids(ids: Tensor, src: Tensor, name: str) -> Tensor:
         raise RuntimeError(
             f"{name} must be on src's device, {src.device}, but is on {ids.device}"
         )
+    if is_plain(src) and is_readable(ids):
+        ids = storage.stored(ids, name)
     if ids.dtype == torch.int64:
         return ids
     if ids.dtype != torch.int32:
@@ -121,3 +129,5 @@ def check_reduce(reduce: str, *others: str) -> None:
 def _check_tensor(value: object, name: str) -> None:
     if not isinstance(value, Tensor):
         raise TypeError(f"{name} must be a tensor, but is {type(value).__name__}")
+    if is_readable(value) and not storage.is_stored(value):
+        storage.check_not_freed(value, name)

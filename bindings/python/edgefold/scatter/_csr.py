@@ -3,6 +3,7 @@
 import torch
 from torch import Tensor
 
+from .._plugins.torch.storage import is_stored
 from . import _arguments as arguments
 from . import _reductions as reductions
 from ._groups import Groups
@@ -130,7 +131,7 @@ def _checked(indptr: Tensor, src: Tensor, dim: int) -> Tensor:
 def _runs(src: Tensor, indptr: Tensor, entries: int) -> Groups:
     """A group for each run, and perhaps one more on each side for entries in no run."""
     dim, rank = indptr.dim() - 1, src.dim()
-    if arguments.is_readable(indptr) and indptr.numel():
+    if arguments.is_readable(indptr) and is_stored(indptr) and indptr.numel():
         # NumPy's calls are several times quicker than PyTorch's on so little data.
         bounds = indptr.numpy()
         lengths = bounds[..., 1:] - bounds[..., :-1]

@@ -14,7 +14,7 @@ from .._ops.reduce import _copy_function, copy_reduce
 from .._plugins.torch import old_vmap
 from .._plugins.torch.autograd import Recorded
 from .._plugins.torch.backend import backend
-from ._arguments import is_readable, resized
+from ._arguments import is_plain, is_readable, resized
 from ._torch_groups import without_nan
 
 _TYPE_NAMES = {
@@ -32,7 +32,7 @@ _FROM_SEGMENTS = _core.GraphOp.from_segments("lengths", "src")
 def kernels_take(src: Tensor) -> bool:
     return (
         is_readable(src)
-        and type(src) in (Tensor, torch.nn.Parameter)
+        and is_plain(src)
         and src.dtype in _TYPE_NAMES
         and src.numel() > 0
         and forward_ad._current_level < 0

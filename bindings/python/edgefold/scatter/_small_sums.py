@@ -3,6 +3,7 @@
 import torch
 from torch import Tensor
 
+from .._plugins.torch.storage import is_stored
 from ._arguments import is_readable
 
 # The kernels win from about this many elements. Autograd in Python delays that point.
@@ -20,7 +21,7 @@ def small_sum(
     general code says why.
     """
     try:
-        if not is_readable(src):
+        if not (is_readable(src) and is_stored(src) and is_stored(index)):
             return None
         small = _SMALL_WITH_GRADIENT if src.requires_grad else _SMALL
         if out is not None:
@@ -39,7 +40,7 @@ def small_sum(
             shape[dim] = int(index.max()) + 1 if size is None else size
             return src.new_zeros(shape).scatter_add_(dim, stretched, src)
         shape[dim] = out.size(dim)
-        if [*out.shape] != shape or out.dtype is not src.dtype:
+        if [*out.shape] != shape or out.dtype is not src.dtype or not is_stored(out):
             return None
     except (AttributeError, IndexError, RuntimeError, TypeError, ValueError):
         return None

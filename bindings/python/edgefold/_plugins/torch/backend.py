@@ -8,7 +8,7 @@ from torch import Tensor
 from torch.autograd import forward_ad
 
 from ..interface import Array, Call, CompilingBackend, share_openmp_with
-from . import autograd, operators
+from . import autograd, operators, storage
 
 # What torch.utils.dlpack calls, after checks that a capsule does not need.
 _to_capsule = torch._C._to_dlpack
@@ -45,25 +45,18 @@ class TorchBackend(CompilingBackend):
         return shape, _DTYPE_NAMES[array.dtype]
 
     def export(self, array: Tensor) -> object:
-        try:
-            return _to_capsule(array.clone() if _is_lazy(array) else array)
-        except RuntimeError:
-            if not array.is_floating_point():
-                return _export_wrapped_ids(array)
-            if "Batched" in str(torch._C._dispatch_keys(array)):
-                raise NotImplementedError(
-                    "PyTorch's old vmap, behind vectorize=True, has no rules for "
-                    "extensions in forward mode; use torch.func"
-                ) from None
-            # torch.func.vjp's pullback runs after the wrappers' level has ended.
-            if (inner := torch._C._functorch.unwrap_if_dead(array)) is array:
-                raise
-            return self.export(inner)
+        if storage.is_stored(array) and not (array.is_neg() or array.is_conj()):
+            try:
+                return _to_capsule(array)
+            except RuntimeError:  # PyTorch 2.3 exports a view, which torch.func wraps.
+                pass
+        with torch._C._DisableFuncTorch():
+            return _to_capsule(storage.stored(array))
 
     def _export_unrecorded(self, arrays: Sequence[Any]) -> list[object] | None:
-        # These are the checks of `apply` and `export`, with no call of a Python function.
+        # These are the checks of `apply` and `export`, with fewer calls of Python functions.
         for x in arrays:
-            if type(x) not in _PLAIN or x.is_neg() or x._is_zerotensor():
+            if type(x) not in _PLAIN or x.is_neg():
                 return None
             if x.requires_grad and torch.is_grad_enabled():
                 return None
@@ -74,9 +67,11 @@ class TorchBackend(CompilingBackend):
             or forward_ad._current_level >= 0
         ):
             return None
+        if not all(map(storage.is_stored, arrays)):
+            return None
         try:
             return [*map(_to_capsule, arrays)]
-        except (RuntimeError, BufferError):  # One is not dense.
+        except (RuntimeError, BufferError):  # DLPack lacks the type of one.
             return None
 
     def adopt(self, array: Any, like: Any = None) -> Tensor:
@@ -99,6 +94,8 @@ class TorchBackend(CompilingBackend):
         return autograd.apply(call, inputs)
 
     def cast(self, array: Tensor, dtype: str) -> Tensor:
+        if not self.is_traced(array):
+            storage.check_not_freed(array, "a tensor")
         return array.to(getattr(torch, dtype))
 
     def draw_seed(self) -> Tensor:
@@ -110,7 +107,10 @@ class TorchBackend(CompilingBackend):
 
     def is_writable(self, array: Tensor) -> bool:
         frozen = array.is_inference() and not torch.is_inference_mode_enabled()
-        return not (frozen or _is_lazy(array))
+        # A write to a functional tensor's memory would be a side effect.
+        return not (
+            frozen or storage.is_lazy(array) or torch._is_functional_tensor(array)
+        )
 
     def overwrite(self, call: Call, inputs: Sequence[Tensor], out: Tensor) -> None:
         if autograd.is_differentiating((*inputs, out)):
@@ -160,24 +160,6 @@ class TorchBackend(CompilingBackend):
 _modes = torch._C._len_torch_dispatch_stack
 _jit_trace = torch._C._is_tracing
 _transforms_active = torch._C._are_functorch_transforms_active
-
-
-def _export_wrapped_ids(ids: Tensor) -> object:
-    """torch.func wraps every tensor, even ids, which have no derivative."""
-    while torch._C._functorch.is_gradtrackingtensor(ids):
-        ids = torch._C._functorch.get_unwrapped(ids)
-    if torch._C._functorch.is_batchedtensor(ids):
-        raise NotImplementedError(
-            "torch.vmap cannot map over ids or segment lengths; pass them with "
-            "in_dims=None, or loop over the samples"
-        ) from None
-    with torch._C._DisableFuncTorch():  # PyTorch 2.3 exports a view, wrapped again.
-        return _to_capsule(ids)
-
-
-def _is_lazy(tensor: Tensor) -> bool:
-    """Whether its memory does not hold its values, which DLPack cannot say."""
-    return tensor.is_neg() or tensor.is_conj() or tensor._is_zerotensor()
 
 
 backend = TorchBackend()
