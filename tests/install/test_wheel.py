@@ -8,9 +8,10 @@ import zipfile
 from pathlib import Path
 
 import pytest
-from user import ROOT, Venv, run
+from user import ROOT, Venv, prefix_of, run
 
 import manual
+from edgefold import _core
 
 TRAIN = Path(__file__).with_name("train_with_numpy.py")
 
@@ -32,24 +33,47 @@ def test_it_ships_types_and_licences(wheel):
         *("highway", "metis", "pybind11", "xla"),
     }
     assert sorted(name for name in names if ".so" in name) == [
-        f"edgefold/{name}.so"
-        for name in (
-            "_core",
-            "libgcc_s-edgefold",
-            "libhwy-edgefold",
-            "libmetis-edgefold",
-            "libstdc++-edgefold",
-        )
+        "edgefold/_core.so",
+        "edgefold/libmetis-edgefold.so",
     ]
 
 
-def test_auditwheel_finds_it_fit_for_debian_12(wheel, tmp_path):
-    venv = Venv(tmp_path / "venv")
-    venv.install("auditwheel")
-    report = " ".join(venv.run("-m", "auditwheel", "show", wheel).split())
-    found = re.search(r'following platform tag: "manylinux_2_(\d+)_x86_64"', report)
+def test_it_has_the_tag_that_auditwheel_finds_true(wheel):
+    assert wheel.name.endswith("-cp312-cp312-manylinux_2_28_x86_64.whl")
+    report = run(prefix_of("publish") / "bin/auditwheel", "show", wheel, cwd=ROOT)
+    found = re.search(r'platform\s+tag:\s+"manylinux_2_(\d+)_x86_64"', report)
     assert found, report
-    assert int(found[1]) <= 36
+    assert int(found[1]) <= 28
+
+
+def test_twine_passes_it_and_its_sdist(wheel):
+    (sdist,) = wheel.parent.glob("*.tar.gz")
+    twine = prefix_of("publish") / "bin/twine"
+    assert run(twine, "check", "--strict", wheel, sdist, cwd=ROOT).count("PASSED") == 2
+
+
+def test_it_trains_on_glibc_2_28(bare):
+    glibc = prefix_of("build") / "x86_64-conda-linux-gnu/sysroot/lib64"
+    # NumPy's wheel needs a C++ runtime, and the system's needs the system's glibc.
+    libraries = f"{glibc}:{sys.base_prefix}/lib"
+    python = [glibc / "ld-linux-x86-64.so.2", "--library-path", libraries, bare.python]
+    which = "import os; print(os.confstr('CS_GNU_LIBC_VERSION'))"
+    assert run(*python, "-c", which, cwd=bare.folder) == "glibc 2.28\n"
+    first, last = map(float, run(*python, TRAIN, cwd=bare.folder).split())
+    assert last < 1e-6 * first
+
+
+def test_it_finds_the_simd_targets_that_highways_library_does(bare):
+    """A wheel has highway_targets.cc in place of the library, which ./dev links."""
+    source = """
+from edgefold import _core
+print(_core.simd_target())
+for target in [*_core.simd_targets(), None]:
+    _core.set_simd_target(target)
+    print(_core.simd_target())
+"""
+    targets = _core.simd_targets()
+    assert bare.run("-c", source).split() == [targets[0], *targets, targets[0]]
 
 
 def test_it_needs_only_its_own_libraries_and_glibc(bare):
@@ -126,3 +150,16 @@ def test_a_type_checker_sees_its_annotations(bare):
         *checker, "--python-executable", bare.python, "-c", source, cwd=bare.folder
     )
     assert re.search(r'Revealed type is "(builtins\.)?int"', printed)
+
+
+def test_pip_refuses_another_platform_before_it_fetches_tools(wheel, tmp_path):
+    venv = Venv(tmp_path / "venv")
+    (site,) = venv.folder.glob("lib/*/site-packages")
+    (site / "arm.pth").write_text(
+        "import platform; platform.machine = lambda: 'aarch64'"
+    )
+    (sdist,) = wheel.parent.glob("*.tar.gz")
+    with pytest.raises(AssertionError, match="this is Linux on aarch64") as refusal:
+        venv.install("--verbose", sdist, EDGEFOLD_CACHE=tmp_path / "cache")
+    assert "rattler" not in str(refusal.value)
+    assert not (tmp_path / "cache").exists()

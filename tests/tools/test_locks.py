@@ -1,9 +1,9 @@
 """Wheels are built with the versions that ./dev tests."""
 
-import tomllib
 from pathlib import Path
 
 import pytest
+from hatchling.build import get_requires_for_build_wheel
 
 ROOT = Path(__file__).parents[2]
 
@@ -31,7 +31,7 @@ def test_build_lock_agrees_with_dev_lock(package):
     assert versions("build")[package] == versions("dev")[package]
 
 
-def test_pip_fetches_the_locked_rattler():
-    project = tomllib.loads((ROOT / "pyproject.toml").read_text())
+def test_pip_fetches_the_locked_rattler(monkeypatch):
+    monkeypatch.chdir(ROOT)
     locked = f"py-rattler=={versions('dev')['py-rattler']}"
-    assert locked in project["build-system"]["requires"]
+    assert get_requires_for_build_wheel() == [locked]

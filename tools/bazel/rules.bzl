@@ -41,6 +41,9 @@ def pybind_extension(name, srcs = [], deps = [], copts = [], **kwargs):
         copts = _COPTS + copts,
         linkopts = ["-Wl,--version-script=$(location %s)" % exports],
         linkshared = True,
-        deps = deps + ["@pybind11"],
+        deps = deps + ["@pybind11"] + select({
+            Label("//tools/wheel:for_wheel"): [Label("//tools/wheel:highway_targets")],
+            "//conditions:default": [],
+        }),
         **kwargs
     )

@@ -19,27 +19,18 @@ mkdir -p "$out"
 install "$scratch"/bazel/execroot/edgefold/bazel-out/*-opt/bin/bindings/_core.so \
   "$extension"
 
-# Usage: bundle FILE PATTERN USER..., where PATTERN matches the library's own symbols.
-# Our copy gets a file name and symbol names of its own, so that it and any other
-# in the process never meet.
-bundle() {
-  local library=$out/${1%%.*}-edgefold.so soname file
-  install -s --strip-program=x86_64-conda-linux-gnu-strip "$CONDA_PREFIX/lib/$1" "$library"
-  x86_64-conda-linux-gnu-nm --dynamic --defined-only -j "$library" |
-    awk -F@ "/$2/"' && !seen[$1]++ { print $1, "edgefold" $1 }' >"$scratch/renames"
-  soname=$(patchelf --print-soname "$library")
-  patchelf --set-soname "${library##*/}" "$library"
-  for file in "${@:3}" "$library"; do
-    patchelf --replace-needed "$soname" "${library##*/}" "$file"
-    patchelf --rename-dynamic-symbols "$scratch/renames" "$file"
-    patchelf --set-rpath '$ORIGIN' "$file"
-  done
-}
+# highway_targets.cc is linked in, and stands in for this library.
+patchelf --remove-needed libhwy.so.1 "$extension"
 
-# conda-forge has no static builds of these.
-bundle libhwy.so hwy "$extension"
-bundle libmetis.so '^[A-Za-z]' "$extension"
-# Highway's runtime. A process has one library of a name, so if we loaded the
-# system's, a package imported later could not load the newer one that it needs.
-bundle libstdc++.so.6 '^_' "$out/libhwy-edgefold.so"
-bundle libgcc_s.so.1 '^_' "$out"/lib{hwy,stdc++}-edgefold.so
+# conda-forge has no static METIS. Our copy gets a file name and symbol names of
+# its own, so that it and any other in the process never meet.
+metis=$out/libmetis-edgefold.so
+install -s --strip-program=x86_64-conda-linux-gnu-strip "$CONDA_PREFIX/lib/libmetis.so" "$metis"
+x86_64-conda-linux-gnu-nm --dynamic --defined-only -j "$metis" |
+  awk '/^[A-Za-z]/ { print $1, "edgefold" $1 }' >"$scratch/renames"
+patchelf --replace-needed "$(patchelf --print-soname "$metis")" "${metis##*/}" "$extension"
+patchelf --set-soname "${metis##*/}" "$metis"
+for file in "$extension" "$metis"; do
+  patchelf --rename-dynamic-symbols "$scratch/renames" "$file"
+  patchelf --set-rpath '$ORIGIN' "$file"
+done
