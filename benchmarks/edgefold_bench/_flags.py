@@ -272,7 +272,7 @@ def load_graphs(
     for path in dict.fromkeys(flags.file or ()):
         name = str(path.absolute()) if printable(path.name) in graphs else path.name
         try:
-            graphs[printable(name)] = read_file(path, flags.undirected)
+            graphs[printable(name)] = read_file(path, flags.undirected, renumber=True)
         except GraphUnavailableError as error:
             parser.error(printable(str(error)))
     return graphs, skipped

@@ -1,5 +1,6 @@
 """The graphs to time: read from files, or generated from a seed."""
 
+import warnings
 from dataclasses import dataclass
 from functools import cache, cached_property
 from pathlib import Path
@@ -116,12 +117,29 @@ def _named_power_law_graph(num_nodes: int, num_edges: int) -> EdgeList:
     return power_law_graph(num_nodes, num_edges)
 
 
-def read_file(path: Path, undirected: bool) -> EdgeList:
-    """Repeated edges are merged, and a rectangular matrix is padded to a square."""
+def _read_renumbering(path: Path, *, undirected: bool) -> ef.Graph:
+    """Keeps the file's own numbering, and so its locality, unless that is no numbering."""
+    try:
+        with warnings.catch_warnings():
+            warnings.filterwarnings("error", ".*pass return_ids=True")
+            return ef.read_graph(path, undirected=undirected)
+    except (ValueError, UserWarning) as error:
+        if "pass return_ids=True" not in str(error):
+            raise
+    return ef.read_graph(path, undirected=undirected, return_ids=True)[0]
+
+
+def read_file(path: Path, undirected: bool, renumber: bool = False) -> EdgeList:
+    """Repeated edges are merged, and a rectangular matrix is padded to a square.
+
+    With `renumber`, ids may be names or sparse numbers.
+    """
     if not path.exists():
         raise GraphUnavailableError(f"{path} does not exist")
     try:
-        graph = ef.read_graph(path, undirected=undirected)
+        # A pipe cannot be read twice.
+        read = _read_renumbering if renumber and path.is_file() else ef.read_graph
+        graph = read(path, undirected=undirected)
     except OSError as error:
         raise GraphUnavailableError(f"cannot read {path}: {error.strerror}") from error
     except (ValueError, ImportError) as error:

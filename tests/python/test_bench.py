@@ -294,6 +294,21 @@ def test_files_of_one_unprintable_name_are_both_timed(tmp_path):
     assert len(run_to_json(tmp_path, *ONE_CELL, *flags)["graphs"]) == 2
 
 
+@pytest.mark.parametrize(
+    ("content", "num_nodes"),
+    [
+        ("source,target\nfir,yew\nyew,box\n", 3),
+        ("70\t2001\n70\t900900\n", 3),
+        (f"1 {10**18}\n", 2),
+        ("0,1\n1,9\n", 10),
+    ],
+)
+def test_a_file_is_renumbered_only_if_it_must_be(tmp_path, content, num_nodes):
+    (tmp_path / "ids").write_text(content)
+    report = run_to_json(tmp_path, *ONE_CELL, "--file", str(tmp_path / "ids"))
+    assert report["graphs"]["ids"]["num_nodes"] == num_nodes
+
+
 def run_without_frameworks(*flags):
     script = (
         "import sys; sys.modules.update(dict.fromkeys(['torch', 'jax', 'scipy']));"

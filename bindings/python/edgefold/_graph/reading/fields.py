@@ -5,11 +5,16 @@ import re
 from decimal import Decimal
 
 SPACES = " "  # As a delimiter, any run of white space.
+MISSING = ("nan", "na", "n/a", "#n/a", "null", "none")
 
 _NUMBER = re.compile(r"[+-]?(\d+([.,]\d*)?|\.\d+)([eE][+-]?\d{1,3})?", re.ASCII)
 # 1.000 and 1,000 are a thousand in some countries and one in others.
 MAYBE_THOUSANDS = re.compile(r"[1-9]\d{0,2}[.,]000")
 THREE_DECIMALS = re.compile(r"\d+[.,]000")
+
+
+class NotANumberError(ValueError):
+    """An id is not a count from 0, but could be a name."""
 
 
 def split(line: str, delimiter: str) -> list[str]:
@@ -31,6 +36,15 @@ def tidy(fields: list[str]) -> list[str]:
     return fields
 
 
+def tidy_names(fields: list[str]) -> list[str]:
+    """As `tidy`, but a name keeps its apostrophes and any #."""
+    fields = [field.strip().lstrip("\ufeff") for field in fields]
+    fields = [x[1:-1] if x[:1] == x[-1:] == "'" else x for x in fields]
+    while fields and not fields[-1]:
+        fields.pop()
+    return fields
+
+
 def is_number(field: str) -> bool:
     return _NUMBER.fullmatch(field) is not None
 
@@ -40,21 +54,19 @@ def parse_id(field: str, three_decimals: bool = False) -> int:
     if field.isascii() and field.isdigit() and len(field) < 19:
         return int(field)
     shown = repr(field if len(field) < 40 else field[:40] + "...")
+    if not field:
+        raise ValueError("a node id is missing")
     if not is_number(field) or len(field) > 400:
-        raise ValueError(
-            f"{shown} is not a node id; ids must be whole numbers"
-            if field
-            else "a node id is missing"
-        )
+        raise NotANumberError(f"{shown} is not a node id; ids must be whole numbers")
     if MAYBE_THOUSANDS.fullmatch(field) and not three_decimals:
         raise ValueError(
             f"{shown} may be {field[:-4]} or {field[:-4]}000; write ids as plain digits"
         )
     value = Decimal(field.replace(",", "."))
     if value != value.to_integral_value():
-        raise ValueError(f"the id {shown} is not a whole number")
+        raise NotANumberError(f"the id {shown} is not a whole number")
     if value < 0:
-        raise ValueError(f"the id {shown} is negative")
+        raise NotANumberError(f"the id {shown} is negative")
     _, digits, exponent = value.as_tuple()
     # printf's %g, and spreadsheets, drop the last digits of a long number.
     if len(digits) > 3 and int(exponent) > 0:

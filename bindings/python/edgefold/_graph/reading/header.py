@@ -21,6 +21,11 @@ def names_an_end(header: list[str]) -> bool:
     return any(_stem(name) in (_SOURCES | _DESTINATIONS) - _WEAK for name in header)
 
 
+def names_no_node(name: str) -> bool:
+    """Whether a column of this name holds something else, such as weights."""
+    return _NOT_NODES.fullmatch(_plain(name)) is not None
+
+
 def named_columns(header: list[str]) -> tuple[int, int] | None:
     """The source and destination columns, or None unless the header names both."""
     stems = ["" if name.isdigit() else _stem(name) for name in header]
@@ -44,7 +49,7 @@ def id_columns(header: list[str]) -> tuple[int, int]:
     """The named ends, or else the first two columns that may hold nodes."""
     if named := named_columns(header):
         return named
-    usable = [i for i, x in enumerate(header) if not _NOT_NODES.fullmatch(_plain(x))]
+    usable = [i for i, x in enumerate(header) if not names_no_node(x)]
     if len(header) == 2 and all(header):
         usable = [0, 1]
     if len(usable) >= 2:

@@ -9,6 +9,8 @@ COMMENT_MARKS = ("#", "%", "//")
 
 # What a spreadsheet puts in place of a value: #N/A, #DIV/0!, or #### in a narrow column.
 _FAILED_CELL = re.compile(r'#(N/A|[A-Z/0]+[!?]|##+"?[,;\t]"?\d)')
+# A first field such as "#python", with another field after it.
+_QUOTED_NAME = re.compile(r'\s*"[#%/]+\w[^"]*"[,;|\s]+[^,;|\s]')
 
 _HEAD_ROWS = 100
 _LONGEST_LINE = 1 << 20
@@ -23,7 +25,9 @@ _ENCODINGS = {
 }
 
 
-def is_comment(line: str) -> bool:
+def is_comment(line: str, has_names: bool = False) -> bool:
+    if has_names and _QUOTED_NAME.match(line):
+        return False
     # A spreadsheet quotes a comment that holds its delimiter.
     text = line.lstrip().lstrip('"')
     return text.startswith(COMMENT_MARKS) and not _FAILED_CELL.match(text)
@@ -57,6 +61,7 @@ class Lines:
             self.head.append(line)
             rows += not (is_comment(line) or is_blank(line))
             size += len(line) + 64
+        self.head_is_all = line is None
 
     def __enter__(self) -> Self:
         return self

@@ -4,16 +4,23 @@ The rows are read as an edge list's are, so this needs no SciPy and errors have 
 """
 
 import re
-
-import numpy as np
+from contextlib import suppress
 
 from .fields import SPACES, parse_id, split
 from .lines import Lines, is_blank, is_comment
-from .listing import Ids, Listing, Request
+from .listing import Listing, Request, listed_both_ways
 from .rows import RowReader, Table
 
 _BANNER = re.compile(r'\s*"?%+\s*MatrixMarket\s+(matrix|vector)\b', re.IGNORECASE)
-_VALUE_COLUMNS = {"pattern": 0, "real": 1, "double": 1, "integer": 1, "complex": 2}
+_COMMENTED_SIZE = re.compile(r"\s*%+\s*\d+\s+\d+\s+\d+\s*")
+_VALUE_COLUMNS = {
+    "pattern": 0,
+    "real": 1,
+    "double": 1,
+    "integer": 1,
+    "unsigned-integer": 1,
+    "complex": 2,
+}
 _SYMMETRIES = ("general", "symmetric", "skew-symmetric", "hermitian")
 
 
@@ -31,6 +38,9 @@ def read(lines: Lines, request: Request) -> Listing:
     lines.skip(banner)
     values, symmetric = _parse_banner(lines.head[0], lines.number + 1)
     rows = [i for i, x in enumerate(lines.head) if not (is_comment(x) or is_blank(x))]
+    if (commented := _commented_size(lines, rows)) is not None:
+        lines.head[commented] = lines.head[commented].lstrip("% \t")
+        rows.insert(0, commented)
     if not rows:
         raise ValueError(
             f"line {lines.number + len(lines.head)}: it ends before its size"
@@ -42,7 +52,7 @@ def read(lines: Lines, request: Request) -> Listing:
             f"line {size_line}: a symmetric matrix must be square, but this is "
             f"{num_rows} by {num_columns}"
         )
-    counts = request.counts or (num_rows, num_columns)
+    counts = request.limits or (num_rows, num_columns)
     try:
         request.check_fits(max(counts), entries, symmetric)
     except ValueError as error:
@@ -57,9 +67,31 @@ def read(lines: Lines, request: Request) -> Listing:
         raise ValueError(
             f"line {size_line}: it promises {entries} entries, but {len(src)} follow"
         )
-    if symmetric:
-        _check_one_triangle(src, dst)
-    return Listing(src, dst, counts, symmetric)
+    if symmetric and (twice := listed_both_ways(src, dst)):
+        u, v = twice[0] + 1, twice[1] + 1
+        raise ValueError(
+            f"it is declared symmetric, but lists both '{u} {v}' and '{v} {u}'; keep one "
+            "triangle, or declare it general"
+        )
+    declared = range(1, num_rows + 1), range(1, num_columns + 1)
+    return Listing(src, dst, counts, symmetric, num_rows != num_columns, 1, declared)
+
+
+def _commented_size(lines: Lines, rows: list[int]) -> int | None:
+    """Finds a size line that is written as a comment, unless the first row is one."""
+    above = lines.head[: rows[0] if rows else None]
+    comments = [i for i, line in enumerate(above) if _COMMENTED_SIZE.fullmatch(line)]
+    if not comments:
+        return None
+    table = [split(lines.head[i], SPACES) for i in rows]
+    with suppress(ValueError, IndexError):
+        num_rows, num_columns, entries = map(parse_id, table[0])
+        ends = [(parse_id(row[0]), parse_id(row[1])) for row in table[1:]]
+        if all(u <= num_rows and v <= num_columns for u, v in ends) and (
+            entries == len(ends) if lines.head_is_all else entries >= len(ends)
+        ):
+            return None
+    return comments[-1]
 
 
 def _parse_banner(line: str, number: int) -> tuple[int, bool]:
@@ -87,17 +119,3 @@ def _parse_size(line: str, number: int) -> tuple[int, int, int]:
             f"found {line[:60]!r}"
         ) from None
     return rows, columns, entries
-
-
-def _check_one_triangle(src: Ids, dst: Ids) -> None:
-    lower, upper = src > dst, src < dst
-    if not (lower.any() and upper.any()):
-        return
-    # A complex number holds a pair of ids exactly, and NumPy can sort it.
-    twice = np.intersect1d(src[lower] + 1j * dst[lower], dst[upper] + 1j * src[upper])
-    if len(twice):
-        u, v = int(twice[0].real) + 1, int(twice[0].imag) + 1
-        raise ValueError(
-            f"it is declared symmetric, but lists both '{u} {v}' and '{v} {u}'; keep one "
-            "triangle, or declare it general"
-        )

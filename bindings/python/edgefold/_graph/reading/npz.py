@@ -21,14 +21,16 @@ def read(file: BinaryIO, request: Request) -> Listing:
         raise
     except _DAMAGE as error:
         raise ValueError(f"cannot read it as SciPy's .npz: {error}") from None
-    counts = request.counts or entries.shape
+    counts = request.limits or entries.shape
     ends = entries.row.astype(np.int64), entries.col.astype(np.int64)
     for ids, count, end in zip(ends, counts, ("source", "destination"), strict=True):
         if ids.max(initial=-1) >= count:
             raise ValueError(
                 f"the id {ids.max()} is out of range; there are {count} {end} nodes"
             )
-    return Listing(*ends, counts)
+    rows, columns = entries.shape
+    declared = range(rows), range(columns)
+    return Listing(*ends, counts, bipartite=rows != columns, declared=declared)
 
 
 def _load(file: BinaryIO, request: Request) -> Any:
@@ -60,5 +62,5 @@ def _load(file: BinaryIO, request: Request) -> Any:
         if (np.diff(matrix.indptr) < 0).any():
             raise ValueError("its indptr decreases")
         matrix.check_format(full_check=True)
-    request.check_fits(max(request.counts or matrix.shape), int(matrix.nnz))
+    request.check_fits(max(request.limits or matrix.shape), int(matrix.nnz))
     return matrix.tocoo()

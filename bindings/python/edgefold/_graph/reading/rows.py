@@ -17,11 +17,14 @@ from . import fields
 from .fields import SPACES
 from .lines import COMMENT_MARKS, Lines, is_blank, is_comment
 from .listing import Counts, Ids, Request, TooLargeError
+from .names import SMALL, Names
 
 _PLAIN_INTEGERS = re.compile(r'[0-9 \t,;|"\n]*')
 # Hints of the numbers that `parse_id` finds ambiguous.
 _MAYBE_THOUSANDS = re.compile(r"\.000(?![\deE])")
 _MAYBE_ROUNDED = re.compile(r"\.\d{3,14}[eE]\+?(0?[4-9]|[1-9]\d)")
+_NOT_PLAIN = re.compile(r'[^0-9 \t,;|"\n]|(?<!\d)0\d')
+_TRAILING_COMMENT = re.compile(r'\s#\s[^"]*$')
 _LARGEST_EXACT_FLOAT = 2**53 - 1
 
 
@@ -34,16 +37,27 @@ class Table:
     first_row: list[str]
     header: list[str] | None = None
     first_id: int = 0
+    is_named: bool = False  # whether a header, or a comment, names both ends
 
 
 class RowReader:
     def __init__(
-        self, lines: Lines, table: Table, counts: Counts | None, request: Request
+        self,
+        lines: Lines,
+        table: Table,
+        counts: Counts | None,
+        request: Request,
+        names: Names | None = None,
     ) -> None:
-        """Ids must be below `counts`. Without it, that many nodes must fit in memory."""
-        self._lines, self._table = lines, table
+        """Ids must be below `counts`. Without it, that many nodes must fit in memory.
+
+        With `names`, an id may be anything, and is read as its code.
+        """
+        self._lines, self._table, self._names = lines, table, names
+        self.comments: list[tuple[int, str]] = []  # With `names`, the first of them.
         self._counts, self._request = counts, request
-        self._limits = counts or (request.most_nodes, request.most_nodes)
+        most = SMALL if names else request.most_nodes
+        self._limits = counts or (most, most)
         inner = f"[^{table.delimiter}\n]"
         self._inner_quote = re.compile(f'"(?<={inner}"){inner}')
         self._three_decimals = all(
@@ -59,10 +73,12 @@ class RowReader:
         while chunk := self._lines.next_chunk():
             ids = self._read_regular(chunk)
             parts.append(self._read_by_row(chunk) if ids is None else ids)
-            nodes = max(nodes, int(parts[-1].max(initial=-1)) + 1)
+            if not self._names:
+                nodes = max(nodes, int(parts[-1].max(initial=-1)) + 1)
+            name_bytes = self._names.bytes if self._names else 0
             edges += parts[-1].shape[1]
             try:
-                self._request.check_fits(nodes, edges)
+                self._request.check_fits(nodes, edges, name_bytes=name_bytes)
             except TooLargeError as error:
                 raise TooLargeError(f"by line {self._lines.number}, {error}") from None
         src, dst = np.concatenate(parts, axis=1)
@@ -96,7 +112,8 @@ class RowReader:
         )
         try:
             rows = load(types)
-            if not (plain or self._is_unambiguous(text)):  # Perhaps not in an id.
+            is_clear = (plain and not self._names) or self._is_unambiguous(text)
+            if not is_clear:  # The doubt may not be in an id.
                 written = load(object, usecols=table.columns).ravel().tolist()
                 if not self._is_unambiguous(" ".join(written)):
                     return None
@@ -117,6 +134,8 @@ class RowReader:
         return whole if plain or (whole == ids).all() else None
 
     def _is_unambiguous(self, text: str) -> bool:
+        if self._names:  # As names, 007 and 7.0 may differ from 7.
+            return not _NOT_PLAIN.search(text)
         if ("e" in text or "E" in text) and _MAYBE_ROUNDED.search(text):
             return False
         return self._three_decimals or not _MAYBE_THOUSANDS.search(text)
@@ -137,20 +156,25 @@ class RowReader:
                     return
                 number += 1
                 if between_rows:
-                    if is_comment(line) or is_blank(line):
+                    if is_comment(line, bool(self._names)) or is_blank(line):
+                        if self._names and len(self.comments) < 1000:
+                            self.comments.append((number, line))
                         continue
+                    if self._names:
+                        line = _TRAILING_COMMENT.sub("", line)
                     row_number, between_rows = number, False
                 spaced = self._table.delimiter == SPACES
                 yield (" ".join(line.split()) if spaced else line.rstrip(" ")) + "\n"
 
         pairs = []
+        tidy = fields.tidy_names if self._names else fields.tidy
         rows = csv.reader(
             feed(), delimiter=self._table.delimiter, skipinitialspace=True, strict=True
         )
         try:
             for row in rows:
                 between_rows = True
-                if (tidied := fields.tidy(row)) != self._table.header:
+                if (tidied := tidy(row)) != self._table.header:
                     pairs.append(self._edge(tidied))
         except csv.Error as error:
             raise ValueError(f"line {row_number}: bad quoting: {error}") from None
@@ -161,7 +185,8 @@ class RowReader:
     def _edge(self, row: list[str]) -> tuple[int, int]:
         table = self._table
         is_tabbed_pair = table.delimiter == "\t" and len(table.first_row) == 2
-        if is_tabbed_pair and len(words := " ".join(row).split()) == 2:
+        words = " ".join(row).split() if is_tabbed_pair else []
+        if len(words) == 2 and (not self._names or all(map(fields.is_number, words))):
             row = words  # The columns were aligned with extra tabs or spaces.
         if len(row) <= max(table.columns):
             raise ValueError(
@@ -178,9 +203,17 @@ class RowReader:
                     "adjacency list, a line of counts or a thousands separator would be "
                     "misread, so give each row the same columns"
                 )
+            may_be_cut = table.delimiter == SPACES or len(row) > usual
+            if self._names and may_be_cut and re.match(r"[^\W\d]", longer[2]):
+                raise ValueError(
+                    f"it has {len(row)} columns, but the first edge has {usual}; quote "
+                    f"names that hold {table.delimiter!r}, and give each row one edge"
+                )
         return src, dst
 
     def _id(self, field: str, end: int) -> int:
+        if self._names:
+            return self._names.code(field)
         first, limit = self._table.first_id, self._limits[end]
         value = fields.parse_id(field, self._three_decimals)
         if first <= value < first + limit:
@@ -188,7 +221,8 @@ class RowReader:
         if self._counts is None:
             raise TooLargeError(
                 f"the id {field[:40]} needs more memory than there is, as every smaller "
-                f"id is a node too and {limit:,} nodes would fit; renumber the nodes from 0"
+                f"id is a node too and {limit:,} nodes would fit; pass return_ids=True "
+                "to number only the ids that appear"
             )
         raise ValueError(
             f"the id {field[:40]} is out of range; there are {limit} "
