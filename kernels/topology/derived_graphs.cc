@@ -10,6 +10,21 @@
 namespace edgefold::internal {
 namespace {
 
+// Says what `count` lengths that do not add up to `rows` may be instead.
+const char* LikelyMixUp(const IndexArray& lengths, int64_t count,
+                        int64_t rows) {
+  bool are_offsets = count > 1 && lengths[0] == 0 && lengths[count - 1] == rows;
+  for (int64_t i = 1; are_offsets && i < count; ++i)
+    are_offsets = lengths[i - 1] <= lengths[i];
+  if (are_offsets) {
+    return "; if these are offsets, such as PyG's ptr, pass their differences, "
+           "which are the segments' lengths";
+  }
+  if (count != rows) return "";
+  return "; if these are segment ids, one for each row, pass bincount(ids), "
+         "which gives the segments' lengths, with the rows sorted by id";
+}
+
 IndexArray ImportLengths(const Context& context, const TensorView& seglen,
                          int64_t rows, const SegmentNames& names) {
   using Limits = std::numeric_limits<int64_t>;
@@ -28,8 +43,8 @@ IndexArray ImportLengths(const Context& context, const TensorView& seglen,
   }
   if (total != rows) {
     Fail(names.lengths, " must add up to ", rows, ", the number of rows of ",
-         names.data, ", but adds up to ", overflowed ? "more than " : "",
-         total);
+         names.data, ", but adds up to ", overflowed ? "more than " : "", total,
+         LikelyMixUp(lengths, seglen.size(), rows));
   }
   return lengths;
 }

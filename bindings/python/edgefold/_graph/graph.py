@@ -17,6 +17,7 @@ from .._base.devices import device_name, device_number, device_numbered, restore
 from .._base.numpy_backend import backend as numpy_backend
 from .._base.registry import backend_of, mixed_frameworks
 from .._base.streams import queue_of, take_over
+from . import arity
 from .sizes import GraphSizes, Ids, compiler_of
 
 _G = TypeVar("_G", bound="Graph")
@@ -138,6 +139,12 @@ class Graph:
         return self._concrete().may_have_padding()
 
     @classmethod
+    @arity.takes(
+        "src",
+        "dst",
+        "num_nodes",
+        otherwise="for one array of shape (2, edges), call Graph.from_edge_index(edge_index, num_nodes)",
+    )
     def from_edges(
         cls, src: Any, dst: Any, num_nodes: int | tuple[int, int], *, mask: Any = None
     ) -> "Graph":

@@ -17,6 +17,7 @@ from .._calls.kernel_call import KernelCall
 from .._graph.graph import Graph, check_graph
 from .maps import map_array
 from .message import Message
+from .spellings import refuse_other_spelling
 
 # An operation, the steps that are its operands, and its integers. If it reads arrays,
 # the integers are their numbers.
@@ -33,6 +34,7 @@ _NAMES = _FEATURES | {
     f"{axis} map": f"ef.{axis}'s map" for axis in ("src", "dst", "edge")
 }
 _NAMES["seed"] = "seed"
+_REDUCERS = ("sum", "mean", "max", "min", "prod", "var", "std", "none")
 _NODE_MAPS = {"src map", "dst map"}
 _skipped_rewrites: tuple[str, ...] = ()
 
@@ -85,7 +87,11 @@ def without_rewrites(*names: str) -> Iterator[None]:
 
 
 def _pairs(reducer: Any, message: Any) -> list[tuple[str, Message]]:
-    if isinstance(reducer, str) and isinstance(message, Message):
+    if (
+        isinstance(reducer, str)
+        and reducer in _REDUCERS
+        and isinstance(message, Message)
+    ):
         return [(reducer, message)]
     many_reducers = isinstance(reducer, (tuple, list))
     many_messages = isinstance(message, (tuple, list))
@@ -102,6 +108,7 @@ def _pairs(reducer: Any, message: Any) -> list[tuple[str, Message]]:
         raise ValueError("reducer and message must not be empty tuples")
     for name, each in zip(reducers, messages):
         check_names(reducer=name)
+        refuse_other_spelling("reducer", name, _REDUCERS)
         if not isinstance(each, Message):
             raise TypeError(
                 f"message must be a Message, but is {type(each).__name__}; wrap an array "

@@ -12,6 +12,7 @@ from .._calls.dispatch import common_backend, describe_features, run
 from .._calls.known import remember, run_again
 from .._graph.graph import Graph, check_graph
 from .maps import apply_maps
+from .spellings import OPS, REDUCERS, TARGETS, refuse_other_spelling, refuse_swapped
 
 # A Function does not depend on the graph, so a model needs only a few.
 _binary_function: Callable[..., _core.ReduceFunction]
@@ -21,6 +22,12 @@ _binary_function = functools.lru_cache(1024)(_core.ReduceFunction.binary)
 @functools.lru_cache(1024)
 def _copy_function(reducer: str, *data: Any) -> _core.ReduceFunction:
     return _core.ReduceFunction.aligned(reducer, "copy", [("data", *data)])
+
+
+def _refuse_other_spellings(reducer: str, **targets: str) -> None:
+    refuse_other_spelling("reducer", reducer, REDUCERS)
+    for argument, target in targets.items():
+        refuse_other_spelling(argument, target, TARGETS)
 
 
 @tracing.opaque
@@ -84,6 +91,11 @@ def binary_reduce(
             reducer=reducer, op=op, lhs_target=lhs_target, rhs_target=rhs_target
         )
         raise
+    except ValueError:
+        refuse_swapped(reducer, op, "reducer, op")
+        _refuse_other_spellings(reducer, lhs_target=lhs_target, rhs_target=rhs_target)
+        refuse_other_spelling("op", op, OPS)
+        raise
     check_graph(graph)
     remember(key, function)
     if not is_plain:
@@ -125,6 +137,9 @@ def copy_reduce(
         function = _copy_function(reducer, target, *signature)
     except TypeError:
         check_names(reducer=reducer, target=target)
+        raise
+    except ValueError:
+        _refuse_other_spellings(reducer, target=target)
         raise
     check_graph(graph)
     remember(key, function)

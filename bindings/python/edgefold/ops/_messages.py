@@ -13,6 +13,7 @@ from .._calls.kernel_call import output_layouts
 from .._calls.known import remember, run_again
 from .._calls.vjp import Watched
 from .._graph.graph import Graph, check_graph
+from .._ops.spellings import refuse_other_spelling
 
 ARITHMETIC = ("add", "sub", "mul", "div")
 COPIES = ("copy_lhs", "copy_rhs")
@@ -26,6 +27,7 @@ _Operand = tuple[str, str, tuple[int, ...], str]
 def check_choice(argument: str, value: Any, choices: Sequence[str]) -> None:
     check_names(**{argument: value})
     if value not in choices:
+        refuse_other_spelling(argument, value, choices)
         listed = ", ".join(map(repr, choices))
         raise ValueError(f"{argument} must be one of {listed}, but is {value!r}")
 

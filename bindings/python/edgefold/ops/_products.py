@@ -19,8 +19,9 @@ def segment_mm(a: Any, b: Any, seglen_a: Any) -> Any:
         b: Of shape `(R, D1, D2)`, with a matrix for each segment.
         seglen_a: The number of rows in each of the R segments, in order. The sum is N.
     """
-    _, matrices = _check_shapes(a, b)
-    _check_length(seglen_a, "seglen_a", matrices, "matrix of b")
+    rows, matrices = _check_shapes(a, b)
+    mix_up = rows, "if it holds an id for each row of a, call gather_mm"
+    _check_length(seglen_a, "seglen_a", matrices, "matrix of b", mix_up)
     graph = segment_graph(seglen_a, a, ("seglen_a", "a"))
     return fold_with_names("none", graph, edge(a) @ dst(b), {"edge": "a", "dst": "b"})
 
@@ -31,8 +32,9 @@ def gather_mm(a: Any, b: Any, *, idx_b: Any) -> Any:
 
     `b` has shape `(R, D1, D2)`.
     """
-    rows, _ = _check_shapes(a, b)
-    _check_length(idx_b, "idx_b", rows, "row of a")
+    rows, matrices = _check_shapes(a, b)
+    mix_up = matrices, "if it holds a segment's length for each matrix, call segment_mm"
+    _check_length(idx_b, "idx_b", rows, "row of a", mix_up)
     names = {"edge": "a", "table": "b", "edge map": "idx_b"}
     return fold_with_names(
         "none", segment_graph([rows], a), edge(a) @ edge(b, map=idx_b), names
@@ -51,10 +53,14 @@ def _check_shapes(a: Any, b: Any) -> tuple[int, int]:
     return rows[0], matrices[0]
 
 
-def _check_length(ids: Any, argument: str, length: int, owner: str) -> None:
+def _check_length(
+    ids: Any, argument: str, length: int, owner: str, mix_up: tuple[int, str]
+) -> None:
+    """`mix_up` is the length that the other function takes, and what to say of it."""
     backend, ids = checked_ids(ids, argument)
     if tuple(shape := backend.describe(ids, argument)[0]) != (length,):
+        advice = f"; {mix_up[1]}" if tuple(shape) == mix_up[:1] else ""
         raise ValueError(
             f"{argument} must have shape ({length},), an entry for each {owner}, but has "
-            f"shape {tuple(shape)}"
+            f"shape {tuple(shape)}{advice}"
         )

@@ -4,6 +4,7 @@ from typing import Any
 
 from .._base import tracing
 from .._graph.graph import Graph
+from .._ops.spellings import refuse_swapped
 from ._messages import ARITHMETIC, COPIES, REDUCERS, binary, check_choice, copy
 
 
@@ -20,6 +21,7 @@ def gspmm(g: Graph, op: str, reduce_op: str, lhs_data: Any, rhs_data: Any) -> An
         rhs_data: A row for each edge. After axis 0, the two operands' axes are aligned
             from the right, and those that are missing or of size 1 stretch.
     """
+    refuse_swapped(reduce_op, op, "op, reduce_op")
     check_choice("op", op, (*ARITHMETIC, *COPIES))
     check_choice("reduce_op", reduce_op, REDUCERS)
     if op == "copy_lhs":
