@@ -25,6 +25,25 @@ bool Absorbs(const Node& node) {
          node.Is(Elementwise::kAbsorbingDiv);
 }
 
+// Marks each exponential or power that is a factor of an absorbing product, as
+// in a softmax. Its tangent absorbs too, so it is 0 on a masked edge whatever
+// the tangent of the score, and although a root's slope at 0 is infinite.
+std::vector<bool> AbsorbingFactors(const std::vector<Node>& nodes) {
+  std::vector<bool> is_factor(nodes.size());
+  for (size_t n = nodes.size(); n-- > 0;) {
+    const Node& node = nodes[n];
+    const bool is_alias =
+        node.kind == Kind::kReshape || node.kind == Kind::kSurrogate;
+    if (node.Is(Elementwise::kAbsorbingMul) || (is_factor[n] && is_alias)) {
+      for (const int operand : node.operands) is_factor[operand] = true;
+    }
+    is_factor[n] = is_factor[n] &&
+                   (node.Is(Elementwise::kExp) || node.Is(Elementwise::kSqrt) ||
+                    node.Is(Elementwise::kPow));
+  }
+  return is_factor;
+}
+
 // The table's derivatives of a function along `g`, one for each operand. Those
 // that are not used cost nothing, since Finish drops them.
 std::array<Symbol, 3> PartialsOf(Elementwise function, Symbols operands,
@@ -134,11 +153,12 @@ class ForwardMode : Primal {
         seeds[i] =
             builder_.Input(Renamed("the tangent of ", expression_.inputs[i]));
     }
+    const std::vector<bool> absorbs = AbsorbingFactors(expression_.nodes);
     Symbols tangents;
     for (const Node& node : expression_.nodes) {
       const Symbols given = OperandsOf(node, tangents);
       Symbol tangent = node.kind == Kind::kInput ? seeds[node.axis] : Symbol();
-      builder_.absorbs = Absorbs(node);
+      builder_.absorbs = Absorbs(node) || absorbs[tangents.size()];
       if (std::ranges::any_of(given, &Symbol::operator bool))
         tangent = Push(static_cast<int>(tangents.size()), given);
       tangents.push_back(tangent ? Broadcast(tangent, node.shape) : tangent);

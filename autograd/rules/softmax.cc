@@ -18,7 +18,10 @@ Expression DerivativeExpression(const ArraySpec& out) {
   Builder builder(/*is_literal=*/true);
   const Symbol y = builder.Input(out);
   const Symbol d = builder.Input(Named(out, "the gradient of out"));
-  builder.Output(out, y * (d - Gather(Reduce(Reducer::kSum, y * d))));
+  // Nothing passes through a masked edge, whose y is 0.
+  const Symbol kept = symbolic::Where(y, d, 0);
+  const Symbol mean = Gather(Reduce(Reducer::kSum, y * kept));
+  builder.Output(out, symbolic::Where(y, y * (kept - mean), 0));
   return builder.Finish();
 }
 

@@ -13,8 +13,7 @@ using namespace symbolic;  // NOLINT(google-build-using-namespace)
 
 // The scores of which `weights` is the softmax, if it is one.
 Symbol ScoresOf(Symbol weights) {
-  if (!weights->Is(Elementwise::kMul) ||
-      !weights.operand(0)->Is(Elementwise::kExp) ||
+  if (!weights->IsProduct() || !weights.operand(0)->Is(Elementwise::kExp) ||
       !weights.operand(0).operand(0)->Is(Elementwise::kSub)) {
     return {};
   }

@@ -315,10 +315,12 @@ Symbol EdgeSoftmax(Symbol scores) {
   using namespace symbolic;  // NOLINT(google-build-using-namespace)
   constexpr double kInfinity = std::numeric_limits<double>::infinity();
   const Symbol top = Surrogate(Reduce(Reducer::kMax, scores));
+  // Adding top - top turns +inf into NaN, and with it every weight of the row.
   const Symbol powers =
-      Exp(scores - Gather(Where(Equal(top, -kInfinity), 0, top)));
+      Exp(scores - Gather(Where(Equal(top, -kInfinity), 0, top + (top - top))));
   const Symbol total = Reduce(Reducer::kSum, powers);
-  return Mul(powers, Gather(Where(Equal(total, 0), 0, Div(1, total))));
+  // The product absorbs, so that no derivative passes through a masked edge.
+  return AbsorbingMul(powers, Gather(Where(Equal(total, 0), 0, Div(1, total))));
 }
 
 }  // namespace edgefold::internal

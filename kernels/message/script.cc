@@ -225,9 +225,10 @@ class Lowering {
 
   bool IsWeighted(const Step& step, bool any_operand_is) const {
     static const std::set<std::string_view> kKeepZeros = {
-        "mul",     "matmul", "neg",  "dropout",  "sum",
-        "reshape", "slice",  "mean", "concat",   "stop_gradient",
-        "where",   "pow",    "sqrt", "at_least", "at_most"};
+        "mul",   "matmul",     "neg",     "dropout",       "sum",   "reshape",
+        "slice", "mean",       "concat",  "stop_gradient", "where", "pow",
+        "sqrt",  "at_least",   "at_most", "abs",           "sin",   "tanh",
+        "relu",  "leaky_relu", "elu",     "silu",          "gelu"};
     const bool first_is = values_[step.operands.front()].is_weighted;
     if (step.op == "div") return first_is;
     if (step.op == "add" || step.op == "sub")

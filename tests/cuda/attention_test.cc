@@ -118,14 +118,26 @@ class GpuAttentionTest : public testing::Test {
     std::vector<Array> inputs;
     for (const ArraySpec& spec : function->inputs())
       inputs.push_back(draw(spec));
-    special.reset();
-    const Array head = draw(function->outputs()[0]);
+    // The gradient of the masked row, or of the masked edges, may be NaN.
+    special = spoils_masked_ ? std::optional(std::nan("")) : std::nullopt;
+    const ArraySpec& out = function->outputs()[0];
+    Array head = draw(out);
+    if (spoils_masked_ && out.axis == Axis::kDst) {
+      Dense dense = ToDense(head);
+      const int64_t width = Product(out.features);
+      std::fill_n(dense.values.begin() + 2 * width, width, std::nan(""));
+      head = ToHostArray(dense, out.dtype);
+    }
     const auto expected = Derivatives(function, on_cpu, inputs, head, pushes);
     const auto actual = Derivatives(function, on_gpu, inputs, head, pushes);
     ASSERT_EQ(actual.size(), expected.size());
     for (size_t i = 0; i < actual.size(); ++i) {
       SCOPED_TRACE(i);
       ExpectClose(actual[i], expected[i], head.dtype());
+      const auto is_nan = [](double value) { return std::isnan(value); };
+      if (spoils_masked_) {
+        EXPECT_TRUE(std::ranges::none_of(ToDense(actual[i]).values, is_nan));
+      }
     }
     ForEachVariant([&] {
       EXPECT_TRUE(std::ranges::equal(
@@ -156,6 +168,7 @@ class GpuAttentionTest : public testing::Test {
   }
 
   static constexpr Score kScores[] = {Score::kDot, Score::kGat, Score::kGatV2};
+  bool spoils_masked_ = false;
   Random random_;
   EdgeList edges_ = RandomEdges(random_, 7, {0, 1, 9, 0, 2, 37, 4, 0});
 };
@@ -214,6 +227,18 @@ TEST_F(GpuAttentionTest, LongRowsAndHubs) {
   // A head of two slots. With few sources, a long sum would round one way only.
   edges_ = RandomEdges(random_, 500, {kHubEdges + 3, kShortEdges + 1});
   Check(Attention(Score::kGatV2, kFloat64, 1, 33, 2, false));
+}
+
+TEST_F(GpuAttentionTest, NanDoesNotPassThroughMaskedEdges) {
+  edges_ = RandomEdges(random_, 3, {5, 0, kHubEdges + 3, kShortEdges + 1});
+  spoils_masked_ = true;
+  for (const DType dtype : {kFloat64, kFloat32, kFloat16}) {
+    Check(Softmax({4}, dtype), -std::numeric_limits<double>::infinity());
+    for (const Score score : kScores) {
+      Check(Attention(score, dtype, 2, 8, 8, true),
+            -std::numeric_limits<double>::infinity());
+    }
+  }
 }
 
 TEST_F(GpuAttentionTest, NoEdges) {

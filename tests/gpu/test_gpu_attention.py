@@ -122,6 +122,28 @@ def test_masks(fw, kind):
 
 
 @quick
+@pytest.mark.parametrize("kind", ["softmax", *KINDS])
+def test_nan_does_not_pass_through_a_masked_edge(fw, kind):
+    """Source 0 is masked everywhere, and so are three rows, one in only one head."""
+    graph = edges.one_of_each()
+    if kind == "softmax":
+        problem = Softmax(fw, graph, (2,))
+    else:
+        problem = Attention(fw, graph, kind, dropout=0.3)
+    bias, src, dst = problem.inputs[-1], problem.edges.src, problem.edges.dst
+    bias[(src == 0) | (dst == 1) | (dst == 3)] = bias[dst == 4, 0] = -INF
+    problem.check()
+    clean = problem.results()
+    if kind == "softmax":
+        problem.upstream[bias == -INF] = np.nan
+    else:
+        problem.upstream[[1, 3]] = problem.upstream[4, 0] = np.nan
+        problem.inputs[2][0] = INF
+    for actual, expected in zip(problem.results(), clean, strict=True):
+        assert_equal(actual, expected)
+
+
+@quick
 @every_kind
 def test_a_node_with_no_edges_may_hold_anything(fw, kind):
     problem = Attention(fw, graphs.small(), kind)

@@ -3,6 +3,9 @@
 //   the gradient of a score  = w * (f * values . g - out . g)
 //   the gradient of a value  = the sum of w * f * g over its edges
 //
+// A term whose w is 0 is 0, even if another factor is NaN or infinite. So a
+// masked edge passes nothing on, as if it were not in the graph.
+//
 // One pass by destination and one by source each recompute these from the saved
 // softmax statistics, so that no two tasks write the same row of a gradient.
 
@@ -73,7 +76,7 @@ class Backward {
       if (own || bias) {
         d_scores.SumHeads({steps[Role::kValues], gradient, spec_.heads(),
                            spec_.value_width()});
-        if (drops) d_scores.Transform(Elementwise::kTimes, 0, &factors);
+        if (drops) d_scores.Transform(Elementwise::kWeighedBy, 0, &factors);
       }
       AttentionLoopsFor(pass.dtype())
           .reweigh({statistics, spec_.heads(), weights.data(),

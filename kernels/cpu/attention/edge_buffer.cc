@@ -28,6 +28,10 @@ void EdgeBuffer::Transform(Elementwise op, double constant,
                     data(), other == nullptr ? nullptr : other->data());
 }
 
+bool EdgeBuffer::HasZero() const {
+  return loops_->has_zero((positions_.end - positions_.begin) * heads_, data());
+}
+
 void EdgeBuffer::Reduce(Reducer reducer, std::span<const int64_t> offsets,
                         Sink out) {
   out.wide = false;

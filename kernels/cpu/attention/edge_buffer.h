@@ -34,6 +34,8 @@ class EdgeBuffer {
   void Transform(Elementwise op, double constant = 0,
                  const EdgeBuffer* other = nullptr);
 
+  bool HasZero() const;
+
   // `out` must be wide, with a column for each head.
   void Reduce(Reducer reducer, std::span<const int64_t> offsets, Sink out);
   void Store(Sink out);

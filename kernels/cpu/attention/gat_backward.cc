@@ -73,18 +73,15 @@ void GatBackward::WriteScores(const RowPass::Task& task, Range rows,
   kernels.pack(own_, {width, width, {}},
                {task.first_row + rows.begin, task.first_row + rows.end},
                second);
-  kernels.combine_packed(WithOp(Op::kMul), count * width, first, second);
-  kernels.sum_packed({count * heads, spec_.value_width(), 1}, first, second);
-  const int64_t row_bytes = heads * wide.size();
+  // A node with no edges, or only masked ones, gets 0 even if its own features
+  // are not finite.
+  AttentionLoopsFor(pass_.dtype())
+      .transform(Elementwise::kWeighedBy, 0, count * width, second, first);
+  kernels.sum_packed({count * heads, spec_.value_width(), 1}, second, first);
   task.buffers[kSlopedMeans].Reduce(Reducer::kSum, part.offsets,
-                                    {first, row_bytes, {}, false});
-  kernels.combine_packed(WithOp(Op::kSub), count * heads, second, first);
-  // A node with no edges gets 0, even if its own features are not finite.
-  for (int64_t row = 0; row < count; ++row) {
-    if (part.offsets[row] == part.offsets[row + 1])
-      std::memset(second + row * row_bytes, 0, row_bytes);
-  }
-  kernels.store_packed({second, heads, rows}, out);
+                                    {second, heads * wide.size(), {}, false});
+  kernels.combine_packed(WithOp(Op::kSub), count * heads, first, second);
+  kernels.store_packed({first, heads, rows}, out);
 }
 
 }  // namespace edgefold::internal::cpu

@@ -34,6 +34,11 @@ HWY_INLINE void ForEachVector(int64_t size, T* x, const T* y,
   }
 }
 
+template <class T>
+HWY_INLINE Vector<T> Weighed(Vector<T> x, Vector<T> weight) {
+  return hn::IfThenZeroElse(weight == hn::Zero(Tag<T>()), x * weight);
+}
+
 template <class Visitor>
 HWY_INLINE void VisitOp(std::optional<Op> op, const Visitor& visit) {
   if (!op) return visit([](auto, auto y) HWY_ATTR { return y; });
@@ -110,6 +115,8 @@ void TransformBuffer(Elementwise op, double constant, int64_t size,
       });
     case Elementwise::kTimes:
       return each([&](V x, V y) HWY_ATTR { return hn::Mul(x, y); });
+    case Elementwise::kWeighedBy:
+      return each([&](V x, V y) HWY_ATTR { return Weighed<T>(x, y); });
     case Elementwise::kLeaky:
     case Elementwise::kTimesSlopeAt:
       return each([&](V x, V y) HWY_ATTR {
@@ -127,14 +134,15 @@ void ReduceHeads(const PackedRows& values, const Reduction& reduction,
   KernelsFor(DTypeOf<T>::kValue).reduce_packed(values, reduction, out, nullptr);
 }
 
-// Turns logarithms into weights, and multiplies the other buffers by those.
+// Turns logarithms into weights, and weighs the other buffers by those.
 template <class T, class... Others>
 HWY_INLINE void Exponentiate(int64_t size, T* weights, Others*... others) {
   const Tag<T> d;
   for (int64_t i = 0; i < size; i += kLanes<T>) {
     const auto weight = Math<T>::exponential(hn::LoadU(d, weights + i));
     hn::StoreU(weight, d, weights + i);
-    (hn::StoreU(hn::LoadU(d, others + i) * weight, d, others + i), ...);
+    (hn::StoreU(Weighed<T>(hn::LoadU(d, others + i), weight), d, others + i),
+     ...);
   }
 }
 
@@ -239,9 +247,42 @@ void SumSlopes(const Message& message, const Reduction& reduction,
 }
 
 template <class T>
+bool HasZero(int64_t size, const std::byte* buffer) {
+  const Tag<T> d;
+  const T* const x = reinterpret_cast<const T*>(buffer);
+  const auto zero = hn::Zero(d);
+  int64_t i = 0;
+  for (; i + kLanes<T> <= size; i += kLanes<T>) {
+    if (!hn::AllFalse(d, hn::LoadU(d, x + i) == zero)) return true;
+  }
+  return !hn::AllFalse(d, hn::And(hn::FirstN(d, size - i),
+                                  hn::LoadN(d, x + i, size - i) == zero));
+}
+
+template <class T>
+int64_t FindNaN(const Sink& out, int64_t width, Range rows) {
+  const auto has_nan = [&](auto tile, const std::byte* row) HWY_ATTR {
+    Vector<T> x[1];
+    tile.LoadAll(row + tile.column * ElementBytes<T>(out.wide), out.wide, x);
+    return !hn::AllFalse(Tag<T>(), hn::IsNaN(x[0]));
+  };
+  for (int64_t row = rows.begin; row < rows.end; ++row) {
+    const std::byte* const data = out.data + row * out.row_bytes;
+    int64_t column = 0;
+    for (; column + kLanes<T> <= width; column += kLanes<T>) {
+      if (has_nan(Tile<T, 1>{column, kLanes<T>}, data)) return row;
+    }
+    if (column < width && has_nan(Tile<T, 0>{column, width - column}, data))
+      return row;
+  }
+  return rows.end;
+}
+
+template <class T>
 constexpr AttentionLoops kLoops{CombineRows<Wide<T>>, TransformBuffer<Wide<T>>,
                                 ReduceHeads<Wide<T>>, Reweigh<Wide<T>>,
-                                ReweighGat<Wide<T>>,  SumSlopes<T>};
+                                ReweighGat<Wide<T>>,  SumSlopes<T>,
+                                HasZero<Wide<T>>,     FindNaN<T>};
 
 const AttentionLoops& LoopsFor(DType dtype) {
   if (dtype == kFloat32) return kLoops<float>;

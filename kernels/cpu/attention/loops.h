@@ -13,7 +13,7 @@
 namespace edgefold::internal::cpu {
 
 // The new value of each element x of a buffer, given a constant c and, for the
-// last two, the matching element y of another buffer.
+// last three, the matching element y of another buffer.
 enum class Elementwise : uint8_t {
   kExp,
   kLog,
@@ -22,6 +22,7 @@ enum class Elementwise : uint8_t {
   kZeroIfMasked,  // x == -inf ? 0 : x
   kOneIfZero,     // x == 0 ? 1 : x
   kTimes,         // x * y
+  kWeighedBy,     // y == 0 ? 0 : x * y, so a NaN in x stops at a weight of 0
   kTimesSlopeAt,  // y > 0 ? x : c * x
 };
 
@@ -63,6 +64,10 @@ struct AttentionLoops {
   // Like Kernels::reduce_rows, for a kPerHead message with a third term. It
   // sums terms[1] * (the slope of leaky_relu at terms[0] + terms[2]).
   void (*sum_slopes)(const Message&, const Reduction&, const Sink&);
+  bool (*has_zero)(int64_t size, const std::byte* buffer);
+  // Returns the first of these rows of `out` that has a NaN, or else
+  // `rows.end`.
+  int64_t (*find_nan)(const Sink& out, int64_t width, Range rows);
 };
 
 const AttentionLoops& AttentionLoopsFor(DType dtype);

@@ -46,7 +46,7 @@ void SoftmaxDerivative(const Context& context, const Topology& topology,
   const Array d = ReadableAs(context, direction, wide);
   const Array written = WritableAs(out, wide);
   const Array means = Array::Empty({topology.Count(Axis::kDst), heads}, wide);
-  RowPass pass(context, topology, Axis::kDst, wide, heads, 4 * heads, 1);
+  RowPass pass(context, topology, Axis::kDst, wide, heads, 4 * heads, 2);
   const Term y_rows = pass.Rows(y, Axis::kEdge);
   const Term d_rows = pass.Rows(d, Axis::kEdge);
   const Term mean_rows = pass.Rows(means, Axis::kDst);
@@ -56,17 +56,18 @@ void SoftmaxDerivative(const Context& context, const Topology& topology,
   const RowPass::Sums sums(pass, means);
   const auto find_means = [&](const RowPass::Task& task) {
     task.buffers[0].Load(d_rows);
-    task.buffers[0].Combine(Op::kMul, y_rows);
+    task.buffers[1].Load(y_rows);
+    task.buffers[0].Transform(Elementwise::kWeighedBy, 0, &task.buffers[1]);
     task.buffers[0].Reduce(Reducer::kSum, task.offsets, sums.For(task));
   };
   pass.RunSegments(find_means);
   sums.Finish();
   pass.Run([&](const RowPass::Task& task) {
-    if (!task.is_segment) find_means(task);
+    task.is_segment ? task.buffers[1].Load(y_rows) : find_means(task);
     EdgeBuffer& values = task.buffers[0];
     values.Load(d_rows);
     values.Combine(Op::kSub, mean_rows);
-    values.Combine(Op::kMul, y_rows);
+    values.Transform(Elementwise::kWeighedBy, 0, &task.buffers[1]);
     values.Store(sink);
   });
   FinishOutput(context, written, out);

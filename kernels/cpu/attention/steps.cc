@@ -1,8 +1,45 @@
 #include "kernels/cpu/attention/steps.h"
 
+#include <cstring>
+#include <vector>
+
 #include "kernels/cpu/contiguous.h"
 
 namespace edgefold::internal::cpu {
+namespace {
+
+// Sums one row of SumWeighted again, from a copy of its edges' features in
+// which the heads of weight 0 are zeros. The kernel is the same, so the result
+// has the bits that finite features would have given.
+template <class Real>
+void SumWithoutMaskedHeads(DType dtype, Message message,
+                           std::span<const int64_t> offsets, const Sink& out,
+                           std::vector<std::byte>& copy) {
+  Term& features = message.terms[0];
+  const Term& weights = message.terms[1];
+  const int64_t heads = message.width / message.head_width;
+  const int64_t head_bytes = message.head_width * dtype.size();
+  const int64_t row_bytes = heads * head_bytes;
+  copy.resize((offsets[1] - offsets[0]) * row_bytes);
+  std::byte* row = copy.data();
+  for (int64_t at = offsets[0]; at < offsets[1]; ++at, row += row_bytes) {
+    std::memcpy(row, features.data + features.rows[at] * features.row_bytes,
+                row_bytes);
+    const Real* weight = reinterpret_cast<const Real*>(
+        weights.data + weights.rows[at] * weights.row_bytes);
+    for (int64_t head = 0; head < heads; ++head) {
+      if (weight[head] == 0)
+        std::memset(row + head * head_bytes, 0, head_bytes);
+    }
+  }
+  features.data = copy.data();
+  features.row_bytes = row_bytes;
+  features.rows = {.origin = offsets[0]};
+  features.far = false;
+  KernelsFor(dtype).reduce_rows(message, {Reducer::kSum, offsets}, out);
+}
+
+}  // namespace
 
 AttentionInputs::AttentionInputs(const Context& context,
                                  const AttentionSpec& spec,
@@ -103,6 +140,20 @@ void SumWeighted(const RowPass& pass, const RowPass::Task& task,
   if (pass.heads() == 1) message.kind = MessageKind::kScaled;
   KernelsFor(pass.dtype())
       .reduce_rows(message, {Reducer::kSum, task.offsets}, out);
+  // The kernel takes 0 times an infinity to be NaN. That is too rare to test
+  // for on each edge, so the rows that it may have spoiled are summed again.
+  if (!weights.HasZero()) return;
+  const auto find_nan = AttentionLoopsFor(pass.dtype()).find_nan;
+  const auto sum_again = pass.dtype() == kFloat64
+                             ? SumWithoutMaskedHeads<double>
+                             : SumWithoutMaskedHeads<float>;
+  const int64_t rows = std::ssize(task.offsets) - 1;
+  std::vector<std::byte> copy;
+  for (int64_t row = find_nan(out, message.width, {0, rows}); row < rows;
+       row = find_nan(out, message.width, {row + 1, rows})) {
+    sum_again(pass.dtype(), message, task.offsets.subspan(row, 2),
+              out.FromRow(row, message.width), copy);
+  }
 }
 
 }  // namespace edgefold::internal::cpu

@@ -56,7 +56,8 @@ class AttentionSteps {
 };
 
 // Sums rows of (heads, width) features over a task's edges, each head weighted
-// by its value in the buffer.
+// by its value in the buffer. A weight of 0 adds nothing, even if the features
+// are NaN or infinite.
 void SumWeighted(const RowPass& pass, const RowPass::Task& task,
                  const Term& features, int64_t width, const EdgeBuffer& weights,
                  const Sink& out);

@@ -243,7 +243,12 @@ struct BackwardWalk {
       const Summary<Real>& summary = destination.summary;
       const Real weight = Exp(score - summary.maximum) * summary.inverse_sum;
       const Real factor = lane.DropoutFactor(edge.edge);
-      const Real d_score = weight * (factor * dot - summary.mean);
+      const Real d_score = Weighed(factor * dot - summary.mean, weight);
+      if (!kBySource && team.has_slot) {
+        StoreHead(inputs.bias, edge.edge, lane.place, 1,
+                  Pack<Real, 1>{{d_score}});
+      }
+      if (weight == 0) return;
       AddToKey(reader, source.scored, destination.scored, d_score, state);
       if (kBySource) {
         const auto g = reader.Own(reader.gradients, destination.scored.node,
@@ -252,9 +257,6 @@ struct BackwardWalk {
         for (int i = 0; i < V::kSize; ++i) {
           state.second[i] = std::fma(weight * factor, g[i], state.second[i]);
         }
-      } else if (team.has_slot) {
-        StoreHead(inputs.bias, edge.edge, lane.place, 1,
-                  Pack<Real, 1>{{d_score}});
       }
     };
     ForEachEdge(team, range, reader, visit);

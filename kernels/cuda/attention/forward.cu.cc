@@ -93,7 +93,7 @@ struct ForwardWalk {
                 [&](const auto& edge, int32_t /*position*/, bool is_real) {
                   const auto score =
                       lane.ScoreOf(edge.source, destination, edge.bias);
-                  if (!is_real) return;
+                  if (!is_real || IsMasked(score)) return;
                   reducer.Merge(state, {{score, 1}, V::Widen(edge.values)},
                                 lane.DropoutFactor(edge.edge));
                 });

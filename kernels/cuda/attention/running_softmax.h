@@ -13,6 +13,17 @@ namespace edgefold::internal::cuda {
 __device__ __forceinline__ float Exp(float x) { return __expf(x); }
 __device__ __forceinline__ double Exp(double x) { return std::exp(x); }
 
+template <class Real>
+__device__ __forceinline__ bool IsMasked(Real score) {
+  return score == -std::numeric_limits<Real>::infinity();
+}
+
+// A weight of 0 gives 0, even if x is NaN or infinite.
+template <class Real>
+__device__ __forceinline__ Real Weighed(Real x, Real weight) {
+  return weight == 0 ? 0 : x * weight;
+}
+
 // The largest of some scores, and the sum of exp(score - that). One score alone
 // is {score, 1}.
 template <class Real>
@@ -39,7 +50,7 @@ struct RunningSoftmax {
 
   // With no score above -inf these are 0 and 1, so that every weight is 0.
   __device__ __forceinline__ Real Shift() const {
-    return maximum == -std::numeric_limits<Real>::infinity() ? 0 : maximum;
+    return IsMasked(maximum) ? 0 : maximum;
   }
   __device__ __forceinline__ Real Divisor() const { return sum == 0 ? 1 : sum; }
 

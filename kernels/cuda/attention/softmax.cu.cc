@@ -1,5 +1,7 @@
 // Edge softmax and its derivative. Each reduces the rows, then maps the edges.
 
+#include <type_traits>
+
 #include "kernels/cuda/attention/attention.h"
 #include "kernels/cuda/attention/running_softmax.h"
 #include "kernels/cuda/device/walk_edges.h"
@@ -37,6 +39,24 @@ struct Statistics {
   Sink sums;
 };
 
+// Forms x * y, where y is the softmax.
+template <class V>
+struct WeighedReader : PairReader<V> {
+  __device__ __forceinline__ WeighedReader(const FlatMessage& message,
+                                           const Team& team)
+      : PairReader<V>(message, team) {}
+
+  __device__ __forceinline__ typename V::Values Form(
+      const typename PairReader<V>::Loaded& loaded) const {
+    typename V::Values values = V::Widen(loaded.x);
+    const typename V::Values weights = V::Widen(loaded.y);
+#pragma unroll
+    for (int i = 0; i < V::kSize; ++i)
+      values[i] = Weighed(values[i], weights[i]);
+    return values;
+  }
+};
+
 struct Triple {
   Term terms[3];
 };
@@ -66,7 +86,8 @@ struct TripleReader {
   }
   __device__ __forceinline__ Pack<Real, 1> Form(const Loaded& loaded) const {
     const Real excess = loaded[0] - loaded[1];
-    return {{kIsDerivative ? excess * loaded[2] : Exp(excess) / loaded[2]}};
+    return {
+        {kIsDerivative ? Weighed(excess, loaded[2]) : Exp(excess) / loaded[2]}};
   }
 
   Column<Real> x;
@@ -115,13 +136,18 @@ void SoftmaxDerivative(const Queue& queue, const Topology& graph,
   const Packing packing(Widen(out.dtype()), heads);
   const Array means = queue.Empty({rows.count, heads}, packing.dtype);
   FlatMessage product;
-  product.kind = FlatKind::kPair;
   product.x =
       operands.Read(direction, Axis::kEdge, packing.dtype, packing.size);
   product.y = operands.Read(weights, Axis::kEdge, packing.dtype, packing.size);
-  product.head_packs = static_cast<int32_t>(heads / packing.size);
-  ReduceFlat(queue, rows, packing, product,
-             {Reducer::kSum, 1, operands.Write(means), {}});
+  VisitPacking(packing, [&](auto vector) {
+    using V = decltype(vector);
+    // The packing is of a wide type, so the half types need no kernel.
+    if constexpr (std::is_same_v<typename V::Element, typename V::Real>) {
+      ReduceMessages<WeighedReader<V>, Sum<typename V::Real, V::kSize>>(
+          queue, rows, TeamLayout(heads / packing.size), product,
+          {Reducer::kSum, 1, operands.Write(means), {}});
+    }
+  });
   const auto map = packing.dtype == kFloat64
                        ? &MapEdges<TripleReader<double, true>>
                        : &MapEdges<TripleReader<float, true>>;
