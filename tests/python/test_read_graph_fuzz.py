@@ -8,6 +8,9 @@ import pytest
 import edgefold as ef
 from edgefold._graph.reading import lines, rows
 
+# Damage may make a file look like something else.
+pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
+
 
 @pytest.fixture(autouse=True)
 def small_chunks(monkeypatch):
@@ -50,6 +53,16 @@ def test_a_sound_file_gives_its_edges(tmp_path):
         content = text.encode(rng.choice(["utf-8", "utf-8-sig", "utf-16", "utf-32"]))
         path.write_bytes(gzip.compress(content) if rng.random() < 0.2 else content)
         assert outcome(path) == edges, text
+
+
+def test_return_ids_gives_the_same_edges(tmp_path):
+    rng, path = random.Random(3), tmp_path / "graph"
+    for _ in range(200):
+        text, edges = random_file(rng)
+        path.write_text(text)
+        graph, ids = ef.read_graph(path, return_ids=True)
+        src, dst = ([*map(int, ids[ends])] for ends in graph.edges())
+        assert list(zip(src, dst, strict=True)) == edges, text
 
 
 def test_damage_is_read_alike_by_the_fast_path_and_the_careful_one(

@@ -78,7 +78,9 @@ def _passes_over_names(rows: Numbered, start: int, table: Table) -> bool:
     above = [row for n, row in cells if n < start and len(row) == len(table.first_row)]
     if any(_recurs(row, [other for _, other in cells]) for row in above[-1:]):
         return True
-    return not table.is_named and sum(not any(map(is_number, row)) for row in above) > 1
+    words = [row for row in above if not any(map(is_number, row[:2]))]
+    has_weight = any(is_number(field) for row in words for field in row)
+    return not table.is_named and (len(words) > 1 or has_weight)
 
 
 def _delimiter_of_names(rows: Numbered) -> str:
@@ -97,24 +99,25 @@ def _is_header_of_names(
     if len(row) < 2 or _recurs(row, above + below):
         return False
     is_first = all(len(other) != len(row) for other in above)
-    if (not below or len(row) >= len(below[0]) - 1) and len(row) <= max(
-        map(len, below), default=2
-    ):
+    widths = [len(other) for other in below] or [2]
+    # R leaves out the name of its first column, and a title may have any length.
+    if widths[0] - 1 <= len(row) <= max(widths):
         with suppress(ValueError):
             if headers.named_columns(row):
                 return is_first or headers.names_an_end([x for x in row if len(x) > 1])
-    if not (is_first and below and len(row) == len(below[0])):
+    if not (is_first and below and len(row) == widths[0]):
         return False
     if not row[0]:  # pandas gives its index no name.
         return bool(below[0][0])
-    return not any(map(is_number, row)) and any(
-        name.lower() not in MISSING
-        and all(other[i : i + 1] != [name] for other in below if other != row)
-        and (headers.names_no_node(name) or all(map(is_number, column)))
-        for i, name in enumerate(row)
-        if name
-        and (column := [other[i] for other in below if other[i:] and other != row])
-    )
+    columns = zip(*(other for other in below if other != row), strict=False)
+    return not any(map(is_number, row)) and any(map(_is_title_of, row, columns))
+
+
+def _is_title_of(name: str, column: tuple[str, ...]) -> bool:
+    """Whether the name is that of a column of numbers, or one such as "relation"."""
+    if not name or name.lower() in MISSING or name in column:
+        return False
+    return headers.names_no_node(name) or all(map(is_number, column))
 
 
 def _recurs(row: list[str], others: list[list[str]]) -> bool:
