@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <atomic>
 #include <cstddef>
-#include <cstring>
 #include <numeric>
 #include <utility>
 
@@ -17,31 +16,49 @@
 namespace edgefold::internal {
 namespace {
 
-// Returns work that copies `bytes`, and polls so that messages keep moving.
-Halo::Meanwhile Copying(const Context& context, const std::byte* from,
-                        int64_t bytes, std::byte* to) {
-  return [=, &context](Transfers& transfers) {
-    const int64_t round = 4 * kBytesPerCopyTask * context.num_threads();
-    for (int64_t done = 0; done < bytes; done += round) {
+// Returns work that calls copy(first, count) on all `rows` in a few rounds, and
+// polls between them so that messages keep moving.
+template <class Copy>
+Halo::Meanwhile InRounds(const Context& context, int64_t rows,
+                         int64_t row_bytes, const Copy& copy) {
+  const int64_t round =
+      4 * std::max<int64_t>(RowsPerTask(row_bytes), 1) * context.num_threads();
+  return [=](Transfers& transfers) {
+    for (int64_t done = 0; done < rows; done += round) {
       transfers.Poll();
-      context.ParallelRanges(std::min(round, bytes - done), kBytesPerCopyTask,
-                             [&](int64_t begin, int64_t end) {
-                               std::memcpy(to + done + begin,
-                                           from + done + begin, end - begin);
-                             });
+      copy(done, std::min(round, rows - done));
     }
   };
 }
 
+// The first of each group's rows, or nothing unless all groups are consecutive.
+std::vector<int64_t> StartsOfGroups(std::span<const int64_t> rows,
+                                    std::span<const int64_t> offsets) {
+  std::vector<int64_t> starts;
+  for (size_t group = 0; group + 1 < offsets.size(); ++group) {
+    const int64_t begin = offsets[group];
+    const int64_t end = offsets[group + 1];
+    starts.push_back(begin < end ? rows[begin] : 0);
+    for (int64_t i = begin + 1; i < end; ++i) {
+      if (rows[i] != rows[i - 1] + 1) return {};
+    }
+  }
+  return starts;
+}
+
 }  // namespace
 
-Halo::Halo(mpi::Communicator comm, std::string name, int64_t num_own,
-           std::vector<int64_t> halo_offsets, ByRank wanted)
+Halo::Halo(mpi::Communicator comm, std::string name,
+           std::vector<int64_t> halo_offsets, ByRank wanted,
+           std::vector<int64_t> source_rows)
     : comm_(std::move(comm)),
       name_(std::move(name)),
-      num_own_(num_own),
+      num_own_(std::ssize(source_rows) - halo_offsets.back()),
       halo_offsets_(std::move(halo_offsets)),
       wanted_(std::move(wanted)),
+      source_rows_(std::move(source_rows)),
+      source_starts_(StartsOfGroups(std::span(source_rows_).subspan(num_own_),
+                                    halo_offsets_)),
       places_by_row_(wanted_.values.size()) {
   static std::atomic<int64_t> count = 0;
   id_ = count++;
@@ -75,32 +92,80 @@ std::string Halo::Describe(std::string_view direction, std::string_view purpose,
 void Halo::Gather(std::string_view purpose, const TensorView& own,
                   const TensorView& sources, const Context& context) const {
   HostStaging staging(context);
-  const auto [from, to] = CheckBeforeCollective(comm_, [&] {
+  const std::byte* from = nullptr;
+  std::byte* to = nullptr;
+  Buffer<std::byte> halo;
+  CheckBeforeCollective(comm_, [&] {
     CheckLayouts(own, sources);
-    return std::pair(staging.Read(own), staging.Write(sources));
+    from = staging.Read(own);
+    to = staging.Write(sources);
+    if (source_starts_.empty()) {
+      halo = AllocateBytes(halo_offsets_.back(), RowBytes(own));
+    }
   });
-  const int64_t bytes = num_own_ * RowBytes(own);
-  Fetch(purpose, {const_cast<std::byte*>(from), own.dtype(), own.shape()},
-        to + bytes, context, Copying(context, from, bytes, to));
+  const int64_t row = RowBytes(own);
+  const TensorView staged(const_cast<std::byte*>(from), own.dtype(),
+                          own.shape());
+  const Meanwhile copy_own =
+      InRounds(context, num_own_, row, [&](int64_t first, int64_t count) {
+        UnpackRows(context, from + first * row, row,
+                   source_rows().subspan(first, count), to);
+      });
+  if (source_starts_.empty()) {
+    Fetch(purpose, staged, halo.get(), context, copy_own);
+    UnpackRows(context, halo.get(), row, source_rows().subspan(num_own_), to);
+  } else {
+    FetchAt(purpose, staged, to, source_starts_, context, copy_own);
+  }
   staging.Commit();
 }
 
 void Halo::Scatter(std::string_view purpose, const TensorView& sources,
                    const TensorView& own, const Context& context) const {
   HostStaging staging(context);
-  const auto [from, to] = CheckBeforeCollective(comm_, [&] {
+  const std::byte* from = nullptr;
+  std::byte* to = nullptr;
+  Buffer<std::byte> halo;
+  CheckBeforeCollective(comm_, [&] {
     CheckLayouts(own, sources);
-    return std::pair(staging.Read(sources), staging.Write(own));
+    from = staging.Read(sources);
+    to = staging.Write(own);
+    if (source_starts_.empty()) {
+      halo = AllocateBytes(halo_offsets_.back(), RowBytes(own));
+      PackRows(context, from, RowBytes(own), source_rows().subspan(num_own_),
+               halo.get());
+    }
   });
-  const int64_t bytes = num_own_ * RowBytes(own);
-  Return(purpose, from + bytes, {to, own.dtype(), own.shape()}, context,
-         Copying(context, from, bytes, to));
+  const int64_t row = RowBytes(own);
+  const TensorView staged(to, own.dtype(), own.shape());
+  const Meanwhile copy_own =
+      InRounds(context, num_own_, row, [&](int64_t first, int64_t count) {
+        PackRows(context, from, row, source_rows().subspan(first, count),
+                 to + first * row);
+      });
+  if (source_starts_.empty()) {
+    Return(purpose, halo.get(), staged, context, copy_own);
+  } else {
+    ReturnAt(purpose, from, source_starts_, staged, context, copy_own);
+  }
   staging.Commit();
 }
 
 void Halo::Fetch(std::string_view purpose, const TensorView& own,
                  std::byte* halo, const Context& context,
                  const Meanwhile& meanwhile) const {
+  FetchAt(purpose, own, halo, halo_offsets_, context, meanwhile);
+}
+
+void Halo::Return(std::string_view purpose, const std::byte* halo,
+                  const TensorView& own, const Context& context,
+                  const Meanwhile& meanwhile) const {
+  ReturnAt(purpose, halo, halo_offsets_, own, context, meanwhile);
+}
+
+void Halo::FetchAt(std::string_view purpose, const TensorView& own,
+                   std::byte* halo, std::span<const int64_t> starts,
+                   const Context& context, const Meanwhile& meanwhile) const {
   const int64_t row = RowBytes(own);
   const Buffer<std::byte> packed = CheckBeforeCollective(
       comm_, [&] { return AllocateBytes(std::ssize(wanted_.values), row); });
@@ -109,8 +174,7 @@ void Halo::Fetch(std::string_view purpose, const TensorView& own,
   const Collective collective(comm_, Describe("exchange", purpose, own));
   Transfers transfers(collective.channel());
   for (int peer = 0; peer < collective.size(); ++peer) {
-    transfers.Receive(peer, halo + halo_offsets_[peer] * row,
-                      (halo_offsets_[peer + 1] - halo_offsets_[peer]) * row);
+    transfers.Receive(peer, halo + starts[peer] * row, HaloSize(peer) * row);
     transfers.Send(peer, packed.get() + wanted_.offsets[peer] * row,
                    wanted_.Count(peer) * row);
   }
@@ -118,9 +182,9 @@ void Halo::Fetch(std::string_view purpose, const TensorView& own,
   transfers.Wait();
 }
 
-void Halo::Return(std::string_view purpose, const std::byte* halo,
-                  const TensorView& own, const Context& context,
-                  const Meanwhile& meanwhile) const {
+void Halo::ReturnAt(std::string_view purpose, const std::byte* halo,
+                    std::span<const int64_t> starts, const TensorView& own,
+                    const Context& context, const Meanwhile& meanwhile) const {
   const int64_t row = RowBytes(own);
   const Buffer<std::byte> returned = CheckBeforeCollective(
       comm_, [&] { return AllocateBytes(std::ssize(wanted_.values), row); });
@@ -131,8 +195,7 @@ void Halo::Return(std::string_view purpose, const std::byte* halo,
   for (int peer = 0; peer < collective.size(); ++peer) {
     transfers.Receive(peer, returned.get() + wanted_.offsets[peer] * row,
                       wanted_.Count(peer) * row);
-    transfers.Send(peer, halo + halo_offsets_[peer] * row,
-                   (halo_offsets_[peer + 1] - halo_offsets_[peer]) * row);
+    transfers.Send(peer, halo + starts[peer] * row, HaloSize(peer) * row);
   }
   meanwhile(transfers);
   transfers.Wait();

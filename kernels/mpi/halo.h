@@ -1,9 +1,9 @@
 // A rank's halo is the nodes of other ranks that have an edge to one of its
-// own. Its sources are its own nodes, and then its halo. Take the edges 1 -> 2,
-// 0 -> 2 and 2 -> 0, and the node data {10, 20, 30}:
+// own. Its sources are its own nodes and its halo, here in order of id. Take
+// the edges 1 -> 2 and 2 -> 0, and the node data {10, 20, 30}:
 //
 //   rank 0 owns {0, 1}, has the halo {2}:  Gather({10, 20}) = {10, 20, 30}
-//   rank 1 owns {2}, has the halo {0, 1}:  Gather({30})     = {30, 10, 20}
+//   rank 1 owns {2}, has the halo {1}:     Gather({30})     = {20, 30}
 
 #ifndef EDGEFOLD_KERNELS_MPI_HALO_H_
 #define EDGEFOLD_KERNELS_MPI_HALO_H_
@@ -11,6 +11,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <functional>
+#include <span>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -35,16 +36,20 @@ class Halo {
  public:
   // `name` must be the same on every rank. `halo_offsets` groups the halo by
   // owner. `wanted` lists, for each peer, this rank's rows in that peer's halo.
-  Halo(mpi::Communicator comm, std::string name, int64_t num_own,
-       std::vector<int64_t> halo_offsets, ByRank wanted);
+  // `source_rows` is as below.
+  Halo(mpi::Communicator comm, std::string name,
+       std::vector<int64_t> halo_offsets, ByRank wanted,
+       std::vector<int64_t> source_rows);
 
   const mpi::Communicator& communicator() const { return comm_; }
   int64_t num_own() const { return num_own_; }
-  int64_t num_sources() const { return num_own_ + halo_offsets_.back(); }
+  int64_t num_sources() const { return std::ssize(source_rows_); }
+  // The row among the sources of each own node, and then of each halo node.
+  std::span<const int64_t> source_rows() const { return source_rows_; }
   // The id is unique within this process.
   int64_t id() const { return id_; }
 
-  // Fills `sources` with the rows of `own` and then those of the halo. The
+  // Fills `sources` with the rows of `own` and those of the halo. The
   // ranks must agree on `purpose`.
   void Gather(std::string_view purpose, const TensorView& own,
               const TensorView& sources, const Context& context) const;
@@ -64,6 +69,17 @@ class Halo {
               const Meanwhile& meanwhile) const;
 
  private:
+  // Fetch and Return for a halo in which each peer's rows start at the row
+  // `starts[peer]` of `halo`.
+  void FetchAt(std::string_view purpose, const TensorView& own, std::byte* halo,
+               std::span<const int64_t> starts, const Context& context,
+               const Meanwhile& meanwhile) const;
+  void ReturnAt(std::string_view purpose, const std::byte* halo,
+                std::span<const int64_t> starts, const TensorView& own,
+                const Context& context, const Meanwhile& meanwhile) const;
+  int64_t HaloSize(int peer) const {
+    return halo_offsets_[peer + 1] - halo_offsets_[peer];
+  }
   void CheckLayouts(const TensorView& own, const TensorView& sources) const;
   // Returns the description on which the ranks of an exchange must agree.
   std::string Describe(std::string_view direction, std::string_view purpose,
@@ -77,6 +93,10 @@ class Halo {
   int64_t num_own_;
   std::vector<int64_t> halo_offsets_;
   ByRank wanted_;
+  std::vector<int64_t> source_rows_;
+  // Where each peer's rows start among the sources. It is empty if some are not
+  // consecutive there, and must therefore pass through a buffer.
+  std::vector<int64_t> source_starts_;
   // Indices into wanted_.values, ordered by row and then by rank.
   std::vector<int64_t> places_by_row_;
 };

@@ -32,7 +32,7 @@ ByRank FindHalo(const OwnEdges& edges, int64_t first, int64_t end) {
 
 // Summing the cut edges separately saves a copy of all rows, but costs a pass
 // over the rows that they end at. It pays if those are at most half of all
-// rows. `edges` must already hold local ids.
+// rows. In `edges`, the own nodes must be numbered first, from 0.
 bool OverlapPays(const Collective& collective, const OwnEdges& edges,
                  int64_t num_own) {
   std::vector<bool> is_boundary(num_own);
@@ -42,6 +42,18 @@ bool OverlapPays(const Collective& collective, const OwnEdges& edges,
   const std::vector<int64_t> counts = collective.AllGather<int64_t>(
       std::count(is_boundary.begin(), is_boundary.end(), true));
   return 2 * std::reduce(counts.begin(), counts.end()) <= edges.bounds.back();
+}
+
+// The row of each of `sources` in the local graph.
+std::vector<int64_t> SourceRows(const std::vector<int64_t>& sources,
+                                SourceOrder order) {
+  std::vector<int64_t> rows(sources.size());
+  std::iota(rows.begin(), rows.end(), 0);
+  if (order == SourceOrder::kOwnFirst) return rows;
+  std::vector<int64_t> sorted = rows;
+  std::ranges::stable_sort(sorted, {}, [&](int64_t i) { return sources[i]; });
+  for (int64_t row = 0; row < std::ssize(rows); ++row) rows[sorted[row]] = row;
+  return rows;
 }
 
 }  // namespace
@@ -74,7 +86,7 @@ ByRank AllToAll(const Collective& collective, const ByRank& outgoing) {
 
 LocalPart BuildLocalPart(const mpi::Communicator& comm,
                          const Collective& collective, OwnEdges edges,
-                         const Context& context) {
+                         SourceOrder order, const Context& context) {
   const int64_t first = edges.bounds[collective.rank()];
   const int64_t end = edges.bounds[collective.rank() + 1];
   const int64_t num_own = end - first;
@@ -104,20 +116,26 @@ LocalPart BuildLocalPart(const mpi::Communicator& comm,
   if (!edges.original_ids.empty()) {
     for (int64_t& node : sources) node = edges.original_ids[node];
   }
-  const Array source_ids = Freeze(std::move(sources));
+  const bool overlap_pays = OverlapPays(collective, edges, num_own);
+
+  std::vector<int64_t> rows = SourceRows(sources, order);
+  for (int64_t& node : edges.src) node = rows[node];
+  std::vector<int64_t> source_ids(sources.size());
+  for (size_t i = 0; i < sources.size(); ++i) source_ids[rows[i]] = sources[i];
+  sources.resize(num_own);
+  sources.shrink_to_fit();
   LocalPart part{
-      Graph::FromEdges(edges.src, edges.dst, source_ids.size(), num_own,
+      Graph::FromEdges(edges.src, edges.dst, std::ssize(rows), num_own,
                        context),
-      Array(TensorView(source_ids.data<const int64_t>(), {num_own}),
-            std::make_shared<Array>(source_ids)),
+      Freeze(std::move(sources)),
       Freeze(std::move(edges.edge_ids)),
-      source_ids,
+      Freeze(std::move(source_ids)),
       Freeze(std::move(degrees)),
       std::make_shared<Halo>(
           comm, Concat("partition ", collective.channel().NextSerial()),
-          num_own, std::move(halo.offsets), std::move(wanted)),
+          std::move(halo.offsets), std::move(wanted), std::move(rows)),
       nullptr};
-  if (OverlapPays(collective, edges, num_own)) {
+  if (overlap_pays) {
     part.overlapped_sum =
         std::make_shared<OverlappedSum>(part.graph, part.halo);
   }

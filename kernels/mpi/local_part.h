@@ -13,6 +13,7 @@
 #include "kernels/mpi/collective.h"
 #include "kernels/mpi/halo.h"
 #include "kernels/mpi/overlapped_sum.h"
+#include "kernels/mpi/partition.h"
 
 namespace edgefold::internal {
 
@@ -39,7 +40,7 @@ struct OwnEdges {
 
 LocalPart BuildLocalPart(const mpi::Communicator& comm,
                          const Collective& collective, OwnEdges edges,
-                         const Context& context);
+                         SourceOrder order, const Context& context);
 
 // Sends each rank its group, and returns what each sent to this one.
 ByRank AllToAll(const Collective& collective, const ByRank& outgoing);

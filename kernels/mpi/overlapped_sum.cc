@@ -55,7 +55,13 @@ OverlappedSum::Split OverlappedSum::SplitEdges(const Context& context) const {
   std::vector<int64_t> cut_edges;
   std::vector<int64_t> cut_src;
   std::vector<int64_t> cut_dst;
+  // Number the own nodes first, and then the halo.
+  std::vector<int64_t> numbers(halo_->num_sources());
+  for (int64_t i = 0; i < halo_->num_sources(); ++i) {
+    numbers[halo_->source_rows()[i]] = i;
+  }
   for (int64_t edge = 0; edge < edges; ++edge) {
+    src.Set(edge, numbers[src[edge]]);
     if (src[edge] < own) continue;
     cut_edges.push_back(edge);
     cut_src.push_back(src[edge] - own);

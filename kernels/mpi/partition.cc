@@ -26,6 +26,7 @@ using internal::Concat;
 using internal::Fail;
 using internal::IndexArray;
 using internal::OwnEdges;
+using internal::SourceOrder;
 
 // Detects ranks that were given different graphs of the same size.
 uint64_t Checksum(const IndexArray& src, const IndexArray& dst, int64_t count) {
@@ -109,6 +110,17 @@ Partition::Partition(internal::LocalPart part)
 
 Partition Partition::FromGraph(const Communicator& comm, const Graph& graph,
                                const Context& context) {
+  return FromGraph(SourceOrder::kOwnFirst, comm, graph, context);
+}
+
+Partition Partition::FromEdges(const Communicator& comm, const TensorView& src,
+                               const TensorView& dst, int64_t num_nodes,
+                               const Context& context) {
+  return FromEdges(SourceOrder::kOwnFirst, comm, src, dst, num_nodes, context);
+}
+
+Partition Partition::FromGraph(SourceOrder order, const Communicator& comm,
+                               const Graph& graph, const Context& context) {
   const int64_t count = graph.num_edges();
   IndexArray src;
   IndexArray dst;
@@ -138,13 +150,13 @@ Partition Partition::FromGraph(const Communicator& comm, const Graph& graph,
   transfers.Wait();
   return Partition(BuildLocalPart(comm, collective,
                                   SelectEdges(comm, owners, src, dst, count),
-                                  context))
+                                  order, context))
       .To(graph.device(), context);
 }
 
-Partition Partition::FromEdges(const Communicator& comm, const TensorView& src,
-                               const TensorView& dst, int64_t num_nodes,
-                               const Context& context) {
+Partition Partition::FromEdges(SourceOrder order, const Communicator& comm,
+                               const TensorView& src, const TensorView& dst,
+                               int64_t num_nodes, const Context& context) {
   auto [sources, destinations] = CheckBeforeCollective(comm, [&] {
     if (num_nodes < 0 || num_nodes > internal::kMostRows) {
       Fail("num_nodes must be from 0 to 2^56, but is ", num_nodes);
@@ -163,7 +175,8 @@ Partition Partition::FromEdges(const Communicator& comm, const TensorView& src,
       RouteEdges(collective, sources, destinations, src.size(), num_nodes);
   sources = {};
   destinations = {};
-  return Partition(BuildLocalPart(comm, collective, std::move(edges), context))
+  return Partition(
+             BuildLocalPart(comm, collective, std::move(edges), order, context))
       .To(internal::DeviceOf(dst), context);
 }
 

@@ -17,6 +17,10 @@ namespace internal {
 class Halo;
 class OverlappedSum;
 struct LocalPart;
+
+// How a local graph numbers its sources. A kernel visits a node's edges in that
+// order, so only kById, which Python uses, breaks ties as the whole graph does.
+enum class SourceOrder : uint8_t { kOwnFirst, kById };
 }  // namespace internal
 
 namespace mpi {
@@ -55,7 +59,14 @@ class Partition {
   // each of source_ids().
   Array GatherSources(const TensorView& x, const Context& context = {}) const;
 
-  // For the library's own use.
+  // For the library's own use. The public overloads pass kOwnFirst.
+  static Partition FromGraph(internal::SourceOrder order,
+                             const Communicator& comm, const Graph& graph,
+                             const Context& context = {});
+  static Partition FromEdges(internal::SourceOrder order,
+                             const Communicator& comm, const TensorView& src,
+                             const TensorView& dst, int64_t num_nodes,
+                             const Context& context = {});
   const std::shared_ptr<const internal::Halo>& halo() const;
   // Only the CPU uses this. It is null on every rank if it would not pay.
   const std::shared_ptr<const internal::OverlappedSum>& overlapped_sum() const;

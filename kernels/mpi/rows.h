@@ -25,18 +25,38 @@ inline int64_t RowsPerTask(int64_t row_bytes) {
   return kBytesPerCopyTask / std::max<int64_t>(row_bytes, 1);
 }
 
-// to[i] = from[rows[i]].
-inline void PackRows(const Context& context, const std::byte* from,
-                     int64_t row_bytes, const std::vector<int64_t>& rows,
-                     std::byte* to) {
+// Calls copy(i, rows[i], count) for runs of `count` consecutive rows.
+template <class Copy>
+void ForRuns(const Context& context, std::span<const int64_t> rows,
+             int64_t row_bytes, const Copy& copy) {
   if (row_bytes == 0) return;
   context.ParallelRanges(std::ssize(rows), RowsPerTask(row_bytes),
                          [&](int64_t begin, int64_t end) {
-                           for (int64_t i = begin; i < end; ++i) {
-                             std::memcpy(to + i * row_bytes,
-                                         from + rows[i] * row_bytes, row_bytes);
+                           for (int64_t i = begin + 1; i <= end; ++i) {
+                             if (i < end && rows[i] == rows[i - 1] + 1)
+                               continue;
+                             copy(begin, rows[begin], i - begin);
+                             begin = i;
                            }
                          });
+}
+
+// to[i] = from[rows[i]].
+inline void PackRows(const Context& context, const std::byte* from,
+                     int64_t row_bytes, std::span<const int64_t> rows,
+                     std::byte* to) {
+  ForRuns(context, rows, row_bytes, [&](int64_t i, int64_t row, int64_t count) {
+    std::memcpy(to + i * row_bytes, from + row * row_bytes, count * row_bytes);
+  });
+}
+
+// to[rows[i]] = from[i].
+inline void UnpackRows(const Context& context, const std::byte* from,
+                       int64_t row_bytes, std::span<const int64_t> rows,
+                       std::byte* to) {
+  ForRuns(context, rows, row_bytes, [&](int64_t i, int64_t row, int64_t count) {
+    std::memcpy(to + row * row_bytes, from + i * row_bytes, count * row_bytes);
+  });
 }
 
 // Returns the distinct values of `rows`, in ascending order.
