@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cstdint>
 #include <memory>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <utility>
@@ -11,6 +12,7 @@
 #include "autograd/mpi/functions.h"
 #include "autograd/mpi/gradient_reducer.h"
 #include "autograd/mpi/overlapped_function.h"
+#include "autograd/mpi/pinned_function.h"
 #include "bindings/arrays.h"
 #include "bindings/gil.h"
 #include "bindings/gradient_views.h"
@@ -19,8 +21,10 @@
 #include "kernels/mpi/collective.h"
 #include "kernels/mpi/communicator.h"
 #include "kernels/mpi/job.h"
+#include "kernels/mpi/launcher.h"
 #include "kernels/mpi/library.h"
 #include "kernels/mpi/partition.h"
+#include "kernels/mpi/process_token.h"
 #include "kernels/mpi/transfers.h"
 #include "kernels/runtime/cpu_quota.h"
 
@@ -30,6 +34,7 @@ namespace {
 namespace py = pybind11;
 using internal::Function;
 using internal::ParseDType;
+using internal::SourceOrder;
 using mpi::Communicator;
 using mpi::Partition;
 
@@ -60,6 +65,18 @@ std::shared_ptr<Function> Overlapped(const Partition& partition,
                                      const Function& kernel) {
   return Bindable(
       internal::MakeOverlapped(partition, kernel.shared_from_this()));
+}
+
+std::shared_ptr<Function> Pinned(const Partition& partition,
+                                 const Function& kernel) {
+  return Bindable(internal::MakePinned(partition, kernel.shared_from_this()));
+}
+
+std::optional<std::pair<int, int>> LaunchedPlace() {
+  internal::CheckCopiesCanJoin();
+  const std::optional<internal::Place> place = internal::LaunchedPlace();
+  if (!place) return std::nullopt;
+  return std::pair(place->rank, place->size);
 }
 
 py::list AllGatherBytes(const Communicator& comm, std::string_view description,
@@ -94,8 +111,8 @@ Partition PartitionEdges(const Communicator& comm, const py::list& ends,
                          int64_t num_nodes) {
   const ImportedArrays ids(ends);
   const ReleasedGil unlocked;
-  return Partition::FromEdges(comm, ids.views.at(0), ids.views.at(1),
-                              num_nodes);
+  return Partition::FromEdges(SourceOrder::kById, comm, ids.views.at(0),
+                              ids.views.at(1), num_nodes);
 }
 
 // Python may write to what it is given.
@@ -145,7 +162,7 @@ void BindCommunicator(py::module_& module) {
       .def(
           "partition",
           [](const Communicator& self, const Graph& graph) {
-            return Partition::FromGraph(self, graph);
+            return Partition::FromGraph(SourceOrder::kById, self, graph);
           },
           unlocked)
       .def("partition_edges", &PartitionEdges);
@@ -165,8 +182,14 @@ void BindMpi(py::module_& module) {
       .def("source_ids", &CopyOf<&Partition::source_ids>)
       .def("out_degrees", &CopyOf<&Partition::out_degrees>)
       .def("exchange_function", &Exchange)
-      .def("overlapped_function", &Overlapped);
+      .def("overlapped_function", &Overlapped)
+      .def("pinned_function", &Pinned);
   module.def("cpu_quota", &internal::CpuQuota);
+  module.def("claim_rank", &internal::ClaimRank);
+  module.def("become_worker", &internal::BecomeWorker);
+  module.def("launched_place", &LaunchedPlace);
+  module.def("wrappers", &internal::Wrappers);
+  module.def("process_token", &internal::ProcessToken);
   module.def("set_mpi_prefixes", &internal::SetMpiPrefixes);
   module.def("set_mpi_chunk_limit", &internal::SetChunkLimitForTest);
   module.def("abort_mpi_job", &internal::AbortJob);

@@ -38,10 +38,12 @@ edgefold_cc_library(
         "functions.cc",
         "name.h",
         "overlapped_function.cc",
+        "pinned_function.cc",
     ],
     hdrs = [
         "functions.h",
         "overlapped_function.h",
+        "pinned_function.h",
     ],
     deps = [
         "//autograd:functions",

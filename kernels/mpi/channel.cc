@@ -75,10 +75,24 @@ std::shared_ptr<Channel> Channel::Of(MPI_Comm comm) {
   return channel;
 }
 
+std::shared_ptr<Channel> Channel::Blocked(int rank, int size,
+                                          std::string_view obstacle) {
+  auto channel = std::make_shared<Channel>(nullptr, rank, size);
+  channel->obstacle_ = obstacle;
+  return channel;
+}
+
 Channel::Channel(MPI_Comm original, int rank, int size)
     : original_(original), rank_(rank), size_(size) {
   static std::atomic<int64_t> count = 0;
   id_ = count++;
+}
+
+// The checks come first, as a forked child may have inherited a locked mutex.
+std::unique_lock<std::mutex> Channel::Lock() {
+  if (!obstacle_.empty()) Fail<std::runtime_error>(obstacle_);
+  if (size_ > 1) CheckMpiIsUsable();
+  return std::unique_lock(mutex_);
 }
 
 MPI_Comm Channel::comm() {
@@ -90,7 +104,6 @@ MPI_Comm Channel::comm() {
 
 std::array<bool, 2> Channel::AllGave(Hashes hashes) {
   if (size_ == 1) return {true, true};
-  CheckMpiIsUsable();
   Vote(hashes, 0);
   WaitUntil([&] { return IsDone(voting_); }, /*may_sleep=*/true);
   voting_ = nullptr;

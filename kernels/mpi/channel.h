@@ -9,6 +9,7 @@
 #include <memory>
 #include <mutex>
 #include <string>
+#include <string_view>
 
 namespace edgefold::internal {
 
@@ -19,6 +20,9 @@ class Channel : public std::enable_shared_from_this<Channel> {
   static std::shared_ptr<Channel> Alone();
   // The one channel of `comm`. It closes when `comm` is freed or MPI ends.
   static std::shared_ptr<Channel> Of(MPI_Comm comm);
+  // A channel that has a rank and a size, but on which every collective throws.
+  static std::shared_ptr<Channel> Blocked(int rank, int size,
+                                          std::string_view obstacle);
 
   Channel(MPI_Comm original, int rank, int size);
 
@@ -27,8 +31,9 @@ class Channel : public std::enable_shared_from_this<Channel> {
   // The id is unique within this process.
   int64_t id() const { return id_; }
 
-  // A collective holds this throughout. The three methods below require it.
-  std::mutex& mutex() { return mutex_; }
+  // A collective holds this lock throughout. The three methods below require
+  // it. Throws std::runtime_error if this thread may not communicate.
+  std::unique_lock<std::mutex> Lock();
 
   // Returns the duplicate. The first call makes it, and so is collective.
   MPI_Comm comm();
@@ -61,6 +66,7 @@ class Channel : public std::enable_shared_from_this<Channel> {
   int size_;
   int64_t id_;
   int64_t serials_ = 0;
+  std::string obstacle_;
   std::mutex mutex_;
   std::string closed_because_;
   // A vote is {rank + 1 if leaving or else 0, hash, -hash, hash, -hash}. The

@@ -29,7 +29,7 @@ std::string Excerpt(std::string_view text, size_t position) {
 
 Collective::Collective(const mpi::Communicator& comm,
                        std::string_view description, std::string_view details)
-    : channel_(comm.channel()), lock_(channel_.mutex()) {
+    : channel_(comm.channel()), lock_(channel_.Lock()) {
   const std::hash<std::string_view> hash;
   const auto agree = channel_.AllGave({hash(description), hash(details)});
   details_agree_ = agree[1];

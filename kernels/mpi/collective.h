@@ -44,7 +44,7 @@ class Collective {
 
  private:
   Channel& channel_;
-  std::scoped_lock<std::mutex> lock_;
+  std::unique_lock<std::mutex> lock_;
   bool details_agree_;
 };
 

@@ -21,7 +21,9 @@ class Communicator {
  public:
   // Every rank of the job, or this process alone if no launcher started it. It
   // initialises MPI if nobody has. Throws std::runtime_error if there is a
-  // launcher but no usable Open MPI.
+  // launcher but no usable Open MPI, or if the launcher has started copies that
+  // MPI cannot join. In a process that a rank has started, it has that rank's
+  // number and size, but its collectives throw.
   static Communicator World();
 
   // Wraps an MPI_Comm. The result can be used until `comm` is freed.

@@ -3,6 +3,7 @@
 #include <dlfcn.h>
 #include <unistd.h>
 
+#include <atomic>
 #include <cstdlib>
 #include <ranges>
 #include <stdexcept>
@@ -160,7 +161,9 @@ MpiLibrary Load() {
   Find("MPI_Init_thread", mpi.init_thread);
   Find("MPI_Initialized", mpi.initialized);
   Find("MPI_Irecv", mpi.irecv);
+  Find("MPI_Is_thread_main", mpi.is_thread_main);
   Find("MPI_Isend", mpi.isend);
+  Find("MPI_Query_thread", mpi.query_thread);
   Find("MPI_Testall", mpi.testall);
   Find("ompi_mpi_comm_world", mpi.world);
   Find("ompi_mpi_comm_self", mpi.self);
@@ -199,8 +202,11 @@ const MpiLibrary& Mpi() {
 }
 
 const MpiLibrary* LoadedMpi() {
-  const bool loaded = IsOpenMpi(RTLD_DEFAULT) ||
-                      dlopen(kOpenMpiName, RTLD_LAZY | RTLD_NOLOAD) != nullptr;
+  static std::atomic<bool> loaded = false;  // Every collective asks.
+  if (!loaded && (IsOpenMpi(RTLD_DEFAULT) ||
+                  dlopen(kOpenMpiName, RTLD_LAZY | RTLD_NOLOAD) != nullptr)) {
+    loaded = true;
+  }
   return loaded ? &Mpi() : nullptr;
 }
 

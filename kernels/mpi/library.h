@@ -35,7 +35,9 @@ struct MpiLibrary {
   decltype(&MPI_Init_thread) init_thread;
   decltype(&MPI_Initialized) initialized;
   decltype(&MPI_Irecv) irecv;
+  decltype(&MPI_Is_thread_main) is_thread_main;
   decltype(&MPI_Isend) isend;
+  decltype(&MPI_Query_thread) query_thread;
   decltype(&MPI_Testall) testall;
 
   MPI_Comm world;

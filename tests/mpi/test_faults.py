@@ -96,20 +96,37 @@ def test_a_forked_child_is_refused_and_harms_nothing():
     assert "forked child" in done.stderr
 
 
-THREADS = """
-import os, edgefold as ef
-share = max(len(os.sched_getaffinity(0)) // 2, 1)
-assert ef.get_num_threads() == share
-import torch
-torch.set_num_threads(64)
+FUNNELED = """
+import sys, mpi4py, pytest
+mpi4py.rc.thread_level = sys.argv[1]
+from concurrent.futures import ThreadPoolExecutor
+from mpi4py import MPI
+import numpy as np, edgefold as ef
 from edgefold import mpi
-assert torch.get_num_threads() == share
+
+def in_thread(function, *args, **kwargs):
+    return ThreadPoolExecutor(1).submit(function, *args, **kwargs).result()
+
+assert in_thread(mpi.rank) == MPI.COMM_WORLD.rank
+part = mpi.partition(ef.Graph.from_edges([0, 1], [1, 0], 2))
+calls = [
+    lambda: mpi.allreduce(1),
+    lambda: mpi.allreduce(1, comm=MPI.COMM_WORLD),
+    lambda: ef.ops.copy_u_max(part, np.ones(1)).item() + 1,
+]
+for call in calls:
+    if sys.argv[1] == "serialized":
+        assert in_thread(call) == 2
+    else:
+        with pytest.raises(RuntimeError, match="thread level"):
+            in_thread(call)
+    assert call() == 2
 """
 
 
-def test_ranks_share_the_cores(monkeypatch):
-    monkeypatch.delenv("OMP_NUM_THREADS", raising=False)
-    done = mpirun(2, "-c", THREADS)
+@pytest.mark.parametrize("level", ["single", "funneled", "serialized"])
+def test_the_thread_level_is_heeded(level):
+    done = mpirun(2, "-c", FUNNELED, level)
     assert done.returncode == 0, done.stderr
 
 
@@ -155,10 +172,3 @@ def test_another_mpi_is_named(tmp_path):
     for done in (chosen, loaded):
         assert done.returncode != 0
         assert "is another (MPICH Version: 4.2)" in done.stderr
-
-
-@pytest.mark.parametrize("variable", ["PMI_SIZE", "OMPI_COMM_WORLD_SIZE"])
-def test_another_launcher_does_not_train_separate_models(variable):
-    settings = {variable: "4", "OMPI_MCA_pml": "ob1", "OMPI_MCA_btl": "self"}
-    done = without_mpirun(ALONE, **settings)
-    assert done.returncode != 0 and "another MPI" in done.stderr

@@ -7,6 +7,7 @@ from typing import Any
 
 from .. import _core
 from .._base import background, import_hook, tracing
+from . import _workers
 
 # A compiled program can hold only constants, so there a communicator goes by a name.
 _named: dict[str, _core.Communicator] = {}
@@ -26,6 +27,8 @@ def _place(comm: Any) -> tuple[int, int]:
     if (tracer := tracing.active_tracer()) is not None:
         _, number, count = describe_for(tracer, comm)
         return number, count
+    if comm is None and (place := _workers.place_without_mpi()):
+        return place
     ranks = find(comm)
     return ranks.rank, ranks.size
 
@@ -40,16 +43,24 @@ def describe_for(tracer: tracing.Tracer, comm: Any) -> Any:
 
 
 def _describe(handle: int | None, identity: int) -> tuple[str, int, int]:
+    _workers.detect_worker()
     kind = _core.Communicator
     ranks = kind.world() if handle is None else kind.of_handle(handle)
-    _named[name := f"edgefold.Communicator {ranks.id}"] = ranks
+    name = name_in_this_process("Communicator", ranks.id)
+    _named[name] = ranks
     return name, ranks.rank, ranks.size
 
 
 _DESCRIBE = tracing.name_of(_describe)
 
 
+def name_in_this_process(kind: str, number: int) -> str:
+    """It keeps a compiler's disk cache from giving one process another's program."""
+    return f"edgefold.{kind} {number} of {_core.process_token()}"
+
+
 def find(comm: Any) -> _core.Communicator:
+    _workers.detect_worker()
     if comm is None:
         return _core.Communicator.world()
     if isinstance(comm, str) and comm in _named:

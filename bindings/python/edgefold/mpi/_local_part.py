@@ -1,5 +1,6 @@
 """What a partition has beside its local graph, and the exchange of boundary rows."""
 
+import functools
 import itertools
 from collections.abc import Sequence
 from typing import Any, TypeVar
@@ -13,7 +14,7 @@ from .._calls.kernel_call import KernelCall, output_layouts
 from .._calls.vjp import Watched, unwatched
 from .._graph.graph import Graph, GraphKind
 from .._graph.sizes import compiler_of
-from ._communicators import checks_before_collective
+from ._communicators import checks_before_collective, name_in_this_process
 
 _SRC = _core.Axis.SRC
 _G = TypeVar("_G", bound=Graph)
@@ -21,17 +22,19 @@ _numbers = itertools.count()
 
 
 class LocalPart(GraphKind[_G]):
-    """The local graph's sources are this rank's nodes, and then its halo: the other
-    ranks' nodes that have an edge to one of this rank's.
+    """The local graph's sources are this rank's nodes and its halo: the other ranks'
+    nodes that have an edge to one of this rank's. They are in order of global id, so a
+    kernel visits a node's edges in the same order as on the whole graph.
     """
 
     def __init__(
         self, graph_type: type[_G], ranks: _core.Communicator, native: _core.Partition
     ) -> None:
-        super().__init__(f"edgefold.Partition {next(_numbers)}", graph_type)
+        super().__init__(name_in_this_process("Partition", next(_numbers)), graph_type)
         self.ranks, self.native = ranks, native
         self.node_ids = numpy_backend.adopt(native.node_ids())
         self.edge_ids = numpy_backend.adopt(native.edge_ids())
+        self._pinned = functools.lru_cache(native.pinned_function)
 
     def localise(
         self,
@@ -42,10 +45,10 @@ class LocalPart(GraphKind[_G]):
     ) -> tuple[_core.Function, Sequence[Any]]:
         """What to run on the local graph, in place of the function on these inputs."""
         if self.ranks.size == 1:
-            return function, inputs
+            return self._pinned(function), inputs
         specs = function.inputs
         if all(spec.axis != _SRC for spec in specs):
-            return function, inputs
+            return self._pinned(function), inputs
         background.wait()
         with checks_before_collective(self.ranks):
             own_sizes = graph._sizes._replace(src=graph._sizes.dst)
@@ -70,9 +73,12 @@ class LocalPart(GraphKind[_G]):
         ]
 
     def edges(self) -> list[Any]:
-        ids = numpy_backend.adopt(self.native.source_ids())
+        global_ids = numpy_backend.adopt(self.native.source_ids()), self.node_ids
         ends = _core.GraphOp.edges().run(self.native.local_graph(), (), [])[1]
-        return [ids[numpy_backend.adopt(local._copy_to("cpu"))] for local in ends]
+        return [
+            ids[numpy_backend.adopt(local._copy_to("cpu"))]
+            for ids, local in zip(global_ids, ends)
+        ]
 
     def out_degrees(self) -> list[Any]:
         return [numpy_backend.adopt(self.native.out_degrees())]

@@ -6,10 +6,12 @@ import sys
 from typing import Any
 
 from .. import _core, _plugins
+from . import _workers
 
 
 def prepare() -> None:
     _core.set_mpi_prefixes([sys.prefix, sys.base_prefix])
+    _workers.claim_rank()
     _divide_cores()
     _abort_on_uncaught_exceptions()
 
@@ -32,6 +34,7 @@ def _abort_on_uncaught_exceptions() -> None:
                 with contextlib.suppress(AttributeError, OSError, ValueError):
                     stream.flush()
         finally:
+            _workers.detect_worker()
             _core.abort_mpi_job(1)
 
     sys.excepthook = report_and_abort
