@@ -31,3 +31,8 @@ edgefold_cc_library(
         "//kernels:launch",
     ],
 )
+
+filegroup(
+    name = "rule_sources",
+    srcs = glob(["rules/*"]),
+)

@@ -65,7 +65,7 @@ class Function : public std::enable_shared_from_this<Function> {
   virtual bool ordered() const { return false; }
 
   // Two Functions have equal signatures only if they compute the same thing.
-  // Compiled programs refer to a Function by its signature.
+  // Programs store it, and rules/parse_function.h builds the Function from it.
   const std::string& Signature() const;
 
   // Checks the arguments, and overwrites the outputs.

@@ -1,5 +1,23 @@
 load("//tools/bazel:rules.bzl", "edgefold_cc_library", "pybind_extension")
 
+# Defines ReleaseDigest (compiled/op_name.h). It covers all that decides what a
+# program for a GPU holds, so two builds of one release agree.
+genrule(
+    name = "release_digest",
+    srcs = glob(["compiled/*"]) + [
+        "//autograd:rule_sources",
+        "//kernels:sources",
+        "//kernels/cuda:all_sources",
+    ],
+    outs = ["release_digest.cc"],
+    cmd = """
+        digest=$$(printf '%s\\n' $(SRCS) | LC_ALL=C sort | xargs cat | sha256sum)
+        cat >$@ <<END
+#include "bindings/compiled/op_name.h"
+std::string_view edgefold::bindings::ReleaseDigest() { return "$${digest::16}"; }
+END""",
+)
+
 edgefold_cc_library(
     name = "thread_exit",
     srcs = ["thread_exit.cc"],
@@ -9,7 +27,7 @@ edgefold_cc_library(
 
 edgefold_cc_library(
     name = "bindings",
-    srcs = glob(
+    srcs = [":release_digest"] + glob(
         [
             "*.cc",
             "*.h",

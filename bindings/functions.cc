@@ -231,8 +231,8 @@ void BindFunctions(py::module_& module) {
           "publish",
           [](const Function& self) { return Publish(self.shared_from_this()); })
       .def_static(
-          "published",
-          [](std::string_view name) { return Bindable(FindPublished(name)); })
+          "named",
+          [](std::string_view name) { return Bindable(FindFunction(name)); })
       .def("forward", &Forward)
       .def("forward_to", &ForwardTo)
       .def("forward_into", &ForwardInto)

@@ -5,6 +5,7 @@
 #include <string_view>
 #include <vector>
 
+#include "autograd/rules/reduce.h"
 #include "bindings/arrays.h"
 #include "bindings/compiled/calls.h"
 #include "bindings/gil.h"
@@ -49,6 +50,17 @@ struct Symbol {
   py::object value;
 };
 
+// It compares no symbol, as a compiler would then refuse to cover every size.
+Symbol WordsPerId(const Symbol& bound) {
+  if (py::isinstance<py::int_>(bound.value))
+    return internal::WordsPerId(bound.value.cast<int64_t>());
+  // JAX's symbols have no such minimum. If one turns out too large, the call
+  // refuses the image's length.
+  if (!py::hasattr(bound.value, "__sym_min__")) return 1;
+  const Symbol excess = bound / (internal::kMostNarrowIds + 1);
+  return Symbol(excess.value.attr("__sym_min__")(1)) + 1;
+}
+
 py::object ImageLength(const py::tuple& sizes) {
   internal::PerAxis<Symbol> counts;
   for (size_t i = 0; i < counts.values.size(); ++i)
@@ -89,11 +101,16 @@ Array ImageOf(const Graph& graph) {
   return {graph.topology().words(), std::make_shared<Graph>(graph)};
 }
 
-template <Graph (GraphSizes::*kMethod)(const Array&) const>
-Graph FromImage(py::handle image, const Integers& sizes) {
+Graph FindByImage(py::handle image, const Integers& sizes) {
   const Array words = ImportArray(image);
   const ReleasedGil unlocked;
-  return (GraphSizes::Decode(sizes).*kMethod)(words);
+  return GraphSizes::Decode(sizes).Find(Context(), words);
+}
+
+Graph AdoptImage(py::handle image, const Integers& sizes) {
+  const Array words = ImportArray(image);
+  const ReleasedGil unlocked;
+  return GraphSizes::Decode(sizes).Adopt(words);
 }
 
 }  // namespace
@@ -106,8 +123,8 @@ void BindGraphs(py::module_& module) {
       .value("LABEL", Axis::kLabel)
       .def_property_readonly("plural", &internal::PluralName);
   py::class_<Graph>(module, "Graph")
-      .def_static("find_by_image", &FromImage<&GraphSizes::Find>)
-      .def_static("adopt_image", &FromImage<&GraphSizes::Adopt>)
+      .def_static("find_by_image", &FindByImage)
+      .def_static("adopt_image", &AdoptImage)
       .def("image", &ImageOf)
       .def("sizes", &GraphSizes::Encode)
       .def("may_have_padding",
@@ -135,7 +152,11 @@ void BindGraphs(py::module_& module) {
       .def_static("add_self_loops", &GraphOp::AddSelfLoops)
       .def_static("edges", &GraphOp::Edges)
       .def_static("degrees", &GraphOp::Degrees)
-      .def_static("relabel", &GraphOp::Relabel)
+      .def_static("relabel",
+                  [](const internal::ReduceFunction& function,
+                     const std::vector<bool>& has_map) {
+                    return GraphOp::Relabel(function.spec(), has_map);
+                  })
       .def("publish", py::overload_cast<const GraphOp&>(&Publish))
       .def("output_layouts", &OutputLayouts)
       .def("run", &Run);

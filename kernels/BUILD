@@ -136,3 +136,12 @@ edgefold_cc_library(
     srcs = glob(["system/*.cc"]),
     hdrs = glob(["system/*.h"]),
 )
+
+# Those of this package, which leaves out the kernels of each device, and MPI.
+filegroup(
+    name = "sources",
+    srcs = glob([
+        "**/*.cc",
+        "**/*.h",
+    ]),
+)

@@ -6,7 +6,6 @@
 
 #include <algorithm>
 #include <array>
-#include <bitset>
 #include <memory>
 #include <string>
 #include <utility>
@@ -20,9 +19,6 @@
 namespace edgefold::internal {
 namespace {
 
-// Bit i says whether the attention's input i is in the subset.
-using Subset = std::bitset<6>;
-
 std::string NameOf(const AttentionSpec& attention) {
   constexpr const char* kScores[] = {"dot", "gat", "gatv2"};
   return Concat(kScores[static_cast<size_t>(attention.score)], "_attention(",
@@ -30,9 +26,17 @@ std::string NameOf(const AttentionSpec& attention) {
                 RealString(attention.dropout), ")");
 }
 
+std::string NameOf(InputSubset subset) {
+  std::string text;
+  for (size_t i = 0; i < subset.size(); ++i) {
+    if (subset[i]) text += Concat(" %", i);
+  }
+  return text;
+}
+
 // The expression of a derivative, with the attention's residuals among its
 // inputs.
-Expression DerivativeOf(const AttentionSpec& attention, Subset subset,
+Expression DerivativeOf(const AttentionSpec& attention, InputSubset subset,
                         bool is_jvp) {
   std::vector<bool> chosen(attention.inputs.size());
   for (size_t i = 0; i < chosen.size(); ++i) chosen[i] = subset[i];
@@ -55,7 +59,7 @@ size_t NumPrimals(const AttentionSpec& attention) {
 }
 
 // Returns a Value for each of `count` inputs; it is empty outside `subset`.
-Values ExpandSubset(std::span<const Value> members, Subset subset,
+Values ExpandSubset(std::span<const Value> members, InputSubset subset,
                     size_t count) {
   Values values(count);
   size_t next = 0;
@@ -83,7 +87,7 @@ AttentionOutputs NameOutputs(std::span<const TensorView> arrays) {
 // gradient.
 class Backward final : public FoldFunction {
  public:
-  Backward(const AttentionSpec& attention, Subset wanted)
+  Backward(const AttentionSpec& attention, InputSubset wanted)
       : FoldFunction(DerivativeOf(attention, wanted, /*is_jvp=*/false)),
         attention_(attention),
         wanted_(wanted) {
@@ -124,11 +128,11 @@ class Backward final : public FoldFunction {
 
  private:
   std::string Name() const override {
-    return Concat(NameOf(attention_), "_backward_", wanted_.to_string());
+    return Concat(NameOf(attention_), " backward", NameOf(wanted_));
   }
 
   AttentionSpec attention_;
-  Subset wanted_;
+  InputSubset wanted_;
   std::vector<Role> roles_;
 };
 
@@ -136,7 +140,7 @@ class Backward final : public FoldFunction {
 // the tangents is the backward kernel.
 class Pushforward final : public FoldFunction {
  public:
-  Pushforward(const AttentionSpec& attention, Subset active)
+  Pushforward(const AttentionSpec& attention, InputSubset active)
       : FoldFunction(DerivativeOf(attention, active, /*is_jvp=*/true)),
         attention_(attention),
         active_(active),
@@ -161,11 +165,11 @@ class Pushforward final : public FoldFunction {
 
  private:
   std::string Name() const override {
-    return Concat(NameOf(attention_), "_pushforward_", active_.to_string());
+    return Concat(NameOf(attention_), " pushforward", NameOf(active_));
   }
 
   AttentionSpec attention_;
-  Subset active_;
+  InputSubset active_;
   std::shared_ptr<const Backward> transpose_;
 };
 
@@ -193,7 +197,7 @@ class AttentionFunction final : public SpecifiedFunction {
 
   Values Jvp(Backend& backend, const Values& primals,
              const Values& tangents) const override {
-    Subset active;
+    InputSubset active;
     Values arguments = primals;
     for (size_t i = 0; i < inputs().size(); ++i) {
       active[i] = tangents.at(i).has_value() &&
@@ -206,7 +210,7 @@ class AttentionFunction final : public SpecifiedFunction {
 
   Values Vjp(Backend& backend, const Values& primals, const Values& cotangents,
              const std::vector<bool>& wanted) const override {
-    Subset subset;
+    InputSubset subset;
     for (size_t i = 0; i < inputs().size(); ++i) {
       subset[i] = wanted.at(i) && inputs()[i].kind == ArrayKind::kFeatures;
     }
@@ -217,12 +221,12 @@ class AttentionFunction final : public SpecifiedFunction {
 
  private:
   template <class T>
-  using BySubset =
-      std::array<Lazy<std::shared_ptr<const T>>, size_t{1} << Subset().size()>;
+  using BySubset = std::array<Lazy<std::shared_ptr<const T>>,
+                              size_t{1} << InputSubset().size()>;
 
   template <class T>
   const std::shared_ptr<const T>& Derived(const BySubset<T>& known,
-                                          Subset subset) const {
+                                          InputSubset subset) const {
     return known[subset.to_ulong()].Get(
         [&] { return std::make_shared<T>(attention_, subset); });
   }
@@ -239,6 +243,16 @@ class AttentionFunction final : public SpecifiedFunction {
 
 FunctionPtr MakeAttention(const AttentionSpec& attention) {
   return std::make_shared<AttentionFunction>(attention, false);
+}
+
+FunctionPtr MakeAttentionBackward(const AttentionSpec& attention,
+                                  InputSubset wanted) {
+  return std::make_shared<Backward>(attention, wanted);
+}
+
+FunctionPtr MakeAttentionPushforward(const AttentionSpec& attention,
+                                     InputSubset active) {
+  return std::make_shared<Pushforward>(attention, active);
 }
 
 }  // namespace edgefold::internal

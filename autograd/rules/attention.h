@@ -1,6 +1,7 @@
 #ifndef EDGEFOLD_AUTOGRAD_RULES_ATTENTION_H_
 #define EDGEFOLD_AUTOGRAD_RULES_ATTENTION_H_
 
+#include <bitset>
 #include <span>
 
 #include "autograd/function.h"
@@ -21,6 +22,16 @@ inline const DeviceKernels& CheckedKernels(
 // The softmax, over each destination's edges, of logits on the edge axis.
 FunctionPtr MakeSoftmax(const ArraySpec& logits);
 FunctionPtr MakeAttention(const AttentionSpec& attention);
+
+// Bit i says whether an attention's input i is in the subset.
+using InputSubset = std::bitset<6>;
+
+// The Functions that the derivative rules of those two apply.
+FunctionPtr MakeSoftmaxDerivative(const ArraySpec& out);
+FunctionPtr MakeAttentionBackward(const AttentionSpec& attention,
+                                  InputSubset wanted);
+FunctionPtr MakeAttentionPushforward(const AttentionSpec& attention,
+                                     InputSubset active);
 
 }  // namespace edgefold::internal
 

@@ -9,14 +9,28 @@
 #include "autograd/rules/differentiate.h"
 #include "autograd/rules/residuals.h"
 #include "kernels/attention/attention_expression.h"
+#include "kernels/errors.h"
 #include "kernels/launch/run_plan.h"
 
 namespace edgefold::internal {
 
-FoldFunction::FoldFunction(Expression expression, bool saves_residuals)
+FoldFunction::FoldFunction(Expression expression, bool saves_residuals,
+                           size_t num_residuals)
     : expression_(std::move(expression)),
-      num_results_(expression_.outputs.size()),
+      num_results_(expression_.outputs.size() - num_residuals),
       saves_residuals_(saves_residuals) {}
+
+std::string FoldFunction::Name() const {
+  std::string text = Concat("fold", expression_.is_literal ? " literal" : "",
+                            saves_residuals_ ? " saving" : "", " {");
+  for (const Node& node : expression_.nodes) text += ToText(node) + "; ";
+  text += "return";
+  for (size_t o = 0; o < expression_.outputs.size(); ++o) {
+    text += Concat(o == num_results_ ? "; keep" : "", " %",
+                   expression_.output_nodes[o]);
+  }
+  return text + "}";
+}
 
 const Plan& FoldFunction::plan() const {
   return plan_.Get([&] { return MakePlan(expression_); });
@@ -29,11 +43,10 @@ void FoldFunction::ForwardInto(const Context& context, const Graph& graph,
 }
 
 FunctionPtr FoldFunction::WithSameResults(Expression expression) const {
-  const auto function = std::make_shared<FoldFunction>(std::move(expression));
-  function->num_results_ = num_results_;
-  function->saves_residuals_ =
-      saves_residuals_ && function->outputs().size() == num_results_;
-  return function;
+  const size_t num_residuals = expression.outputs.size() - num_results_;
+  return std::make_shared<FoldFunction>(std::move(expression),
+                                        saves_residuals_ && num_residuals == 0,
+                                        num_residuals);
 }
 
 FunctionPtr FoldFunction::WithResiduals() const {

@@ -23,7 +23,9 @@ class FoldFunction : public Function {
  public:
   // Only what a user calls `saves_residuals`. A derivative is seldom itself
   // differentiated, and then computes again what it needs.
-  explicit FoldFunction(Expression expression, bool saves_residuals = false);
+  // The expression's last `num_residuals` outputs are residuals already.
+  explicit FoldFunction(Expression expression, bool saves_residuals = false,
+                        size_t num_residuals = 0);
 
   const Expression& expression() const { return expression_; }
   const Plan& plan() const;
@@ -54,7 +56,7 @@ class FoldFunction : public Function {
   // Which inputs and, for a vjp, which results take part.
   using RuleKey = std::pair<std::vector<bool>, std::vector<bool>>;
 
-  std::string Name() const override { return ToText(expression_); }
+  std::string Name() const override;
   Values ApplyRule(Backend& backend, const RuleKey& key, const Values& primals,
                    const Values& directions) const;
   FunctionPtr WithSameResults(Expression expression) const;

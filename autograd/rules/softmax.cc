@@ -96,4 +96,8 @@ FunctionPtr MakeSoftmax(const ArraySpec& logits) {
   return std::make_shared<SoftmaxFunction>(logits);
 }
 
+FunctionPtr MakeSoftmaxDerivative(const ArraySpec& out) {
+  return std::make_shared<Derivative>(out);
+}
+
 }  // namespace edgefold::internal

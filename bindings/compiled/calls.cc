@@ -4,9 +4,13 @@
 #include <functional>
 #include <map>
 #include <mutex>
+#include <optional>
+#include <stdexcept>
 #include <utility>
 #include <variant>
 
+#include "autograd/rules/parse_function.h"
+#include "bindings/compiled/op_name.h"
 #include "kernels/layout/strided.h"
 #include "kernels/runtime/fork_safe_mutex.h"
 #include "kernels/runtime/gpu_runtime.h"
@@ -18,35 +22,83 @@ namespace {
 using internal::Fail;
 using internal::FunctionPtr;
 
+struct NamedOp {
+  std::variant<FunctionPtr, GraphOp> op;
+  bool is_of_this_release = true;
+};
+
+NamedOp ParseOp(std::string_view name) {
+  const auto [op, is_of_this_release] = ReadOpName(name);
+  if (op.starts_with("mpi/")) {
+    Fail<std::runtime_error>(
+        "this program uses a partition or a communicator of another process, "
+        "and runs only there; export the model on a whole graph instead");
+  }
+  try {
+    if (std::optional<GraphOp> graph_op = GraphOp::Parse(op))
+      return {std::move(*graph_op), is_of_this_release};
+    return {internal::ParseFunction(op), is_of_this_release};
+  } catch (const std::invalid_argument& error) {
+    if (is_of_this_release) RefuseDamagedName(error.what());
+    Fail("this program has an op that this release of edgefold cannot read: ",
+         error.what(), "; it is damaged, or comes from a later release");
+  }
+}
+
 // Entries are never changed or removed, so references to them stay valid.
-class PublishedOps {
+class OpTable {
  public:
-  using Op = std::variant<FunctionPtr, GraphOp>;
-
   // Never destroyed: a compiled program may still be running at exit.
-  static PublishedOps& Get() {
-    static auto* const published = new PublishedOps();
-    return *published;
+  static OpTable& Get() {
+    static auto* const table = new OpTable();
+    return *table;
   }
 
-  std::string Add(const std::string& name, const Op& op) {
-    const std::scoped_lock lock(internal::ForkSafeMutex<PublishedOps>());
-    return ops_.try_emplace(name, op).first->first;
+  const NamedOp& Add(std::string name, NamedOp op) {
+    const std::scoped_lock lock(internal::ForkSafeMutex<OpTable>());
+    return ops_.try_emplace(std::move(name), std::move(op)).first->second;
   }
 
-  const Op& Find(std::string_view name) const {
-    const std::scoped_lock lock(internal::ForkSafeMutex<PublishedOps>());
-    const auto found = ops_.find(name);
-    if (found == ops_.end()) {
-      Fail("a program that calls edgefold must be traced in the process that ",
-           "runs it, but this one has not traced ", name);
+  const NamedOp& Find(std::string_view name) {
+    {
+      const std::scoped_lock lock(internal::ForkSafeMutex<OpTable>());
+      if (const auto found = ops_.find(name); found != ops_.end())
+        return found->second;
     }
-    return found->second;
+    return Add(std::string(name), ParseOp(name));
   }
 
  private:
-  std::map<std::string, Op, std::less<>> ops_;
+  std::map<std::string, NamedOp, std::less<>> ops_;
 };
+
+void CheckRelease(const NamedOp& named, const CompiledCall& call) {
+  if (named.is_of_this_release) return;
+  const auto is_on_cpu = [](const TensorView& view) {
+    return internal::DeviceOf(view).is_cpu();
+  };
+  if (!GraphSizes::Decode(call.sizes).device.is_cpu() ||
+      !std::ranges::all_of(call.outputs, is_on_cpu)) {
+    Fail<std::runtime_error>(
+        "a program for a GPU runs only in the release of edgefold that "
+        "exported it, and this is another; export it again");
+  }
+}
+
+// With no labels, an array on the labels has no row for an edge to read.
+void CheckLabels(const Context& context, const internal::Function& function,
+                 const internal::Topology& graph) {
+  using internal::Axis;
+  const auto is_on_labels = [](const internal::ArraySpec& spec) {
+    return spec.axis == Axis::kLabel && spec.table < 0;
+  };
+  if (graph.Count(Axis::kLabel) == 0 && graph.device().is_cpu() &&
+      (std::ranges::any_of(function.inputs(), is_on_labels) ||
+       std::ranges::any_of(function.outputs(), is_on_labels)) &&
+      graph.GroupedBy(context, Axis::kEdge).num_edges() > 0) {
+    Fail("a compiled call needs a graph that was made from its maps");
+  }
+}
 
 // A collective of whole arrays, such as an allreduce, runs on
 // whichever device the program does. JAX does not know that while it traces.
@@ -66,9 +118,9 @@ const Graph& NoGraph() {
   return *graph;
 }
 
-Graph GraphOf(const CompiledCall& call) {
+Graph GraphOf(const Context& context, const CompiledCall& call) {
   return GraphSizes::Decode(call.sizes)
-      .Find(Array(At(call.inputs, 0), nullptr));
+      .Find(context, Array(At(call.inputs, 0), nullptr));
 }
 
 void CheckIdOutput(const TensorView& out, int64_t size, Device device) {
@@ -112,10 +164,13 @@ void RunGraphOp(const Context& context, const GraphOp& op, CompiledCall call) {
   GraphOp::Arguments arguments{nullptr, {}, call.inputs};
   std::optional<Graph> graph;
   if (op.reads_graph) {
-    arguments = {&graph.emplace(GraphOf(call)), {}, call.inputs.subspan(1)};
+    arguments = {
+        &graph.emplace(GraphOf(context, call)), {}, call.inputs.subspan(1)};
     call.sizes = call.sizes.subspan(GraphSizes::kLength);
   }
   if (op.makes_graph) arguments.made = GraphSizes::Decode(call.sizes);
+  if (call.outputs.size() != op.id_axes.size() + (op.makes_graph ? 1 : 0))
+    Fail("a compiled call of ", op.name, " has the wrong number of outputs");
   const GraphOp::Results results = op.run(context, arguments);
   size_t next = 0;
   if (results.graph)
@@ -127,30 +182,36 @@ void RunGraphOp(const Context& context, const GraphOp& op, CompiledCall call) {
 }  // namespace
 
 std::string Publish(const FunctionPtr& function) {
-  return PublishedOps::Get().Add(function->Signature(), function);
+  std::string name = MakeOpName(function->Signature());
+  OpTable::Get().Add(name, {function});
+  return name;
 }
 
 std::string Publish(const GraphOp& op) {
-  return PublishedOps::Get().Add(op.name, op);
+  std::string name = MakeOpName(op.name);
+  OpTable::Get().Add(name, {op});
+  return name;
 }
 
-FunctionPtr FindPublished(std::string_view name) {
-  const auto* function =
-      std::get_if<FunctionPtr>(&PublishedOps::Get().Find(name));
-  if (function == nullptr) Fail(name, " works on ids, and has no derivative");
-  return *function;
+FunctionPtr FindFunction(std::string_view name) {
+  const NamedOp& named = OpTable::Get().Find(name);
+  if (const auto* graph_op = std::get_if<GraphOp>(&named.op))
+    Fail(graph_op->name, " works on ids, and has no derivative");
+  return std::get<FunctionPtr>(named.op);
 }
 
 void RunCompiledCall(const Context& context, const CompiledCall& call) {
-  const PublishedOps::Op& op = PublishedOps::Get().Find(call.name);
-  if (const auto* graph_op = std::get_if<GraphOp>(&op)) {
+  const NamedOp& named = OpTable::Get().Find(call.name);
+  CheckRelease(named, call);
+  if (const auto* graph_op = std::get_if<GraphOp>(&named.op)) {
     return RunGraphOp(context, *graph_op, call);
   }
-  const internal::Function& function = *std::get<FunctionPtr>(op);
+  const internal::Function& function = *std::get<FunctionPtr>(named.op);
   if (call.inputs.empty()) Fail("a compiled call lacks its graph");
-  function.ForwardInto(context,
-                       IgnoresGraph(function) ? NoGraph() : GraphOf(call),
-                       call.inputs.subspan(1), call.outputs);
+  const Graph graph =
+      IgnoresGraph(function) ? NoGraph() : GraphOf(context, call);
+  CheckLabels(context, function, graph.topology());
+  function.ForwardInto(context, graph, call.inputs.subspan(1), call.outputs);
 }
 
 }  // namespace edgefold::bindings

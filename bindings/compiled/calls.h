@@ -1,11 +1,9 @@
 // How a compiled program calls the library. XLA and torch.compile pass only
-// arrays and constants, so an op goes by name and a graph as its image. While
-// tracing copy_u_sum, for example, Publish(function) gives
-//
-//   sum(x) float32[src](64,) -> float32[dst](64,)
-//
-// and each run of the program passes that name to RunCompiledCall, with the
-// graph's sizes, the inputs {image, x}, and the output.
+// arrays and constants, so an op goes by name (op_name.h) and a graph as its
+// image. While tracing copy_u_sum, for example, Publish(function) gives the
+// name. Each run of the program, in this process or any other, passes that to
+// RunCompiledCall, with the graph's sizes, the inputs {image, x}, and the
+// output.
 
 #ifndef EDGEFOLD_BINDINGS_COMPILED_CALLS_H_
 #define EDGEFOLD_BINDINGS_COMPILED_CALLS_H_
@@ -23,7 +21,8 @@ namespace edgefold::bindings {
 // These keep the op for the life of the process, and return its name.
 std::string Publish(const internal::FunctionPtr& function);
 std::string Publish(const GraphOp& op);
-internal::FunctionPtr FindPublished(std::string_view name);
+// A name that this process has not met is parsed, and its op is kept likewise.
+internal::FunctionPtr FindFunction(std::string_view name);
 
 // If the op reads a graph, as every Function does, `sizes` starts with that
 // graph's GraphSizes and `inputs` with its image. If the op makes a graph,

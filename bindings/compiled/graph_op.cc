@@ -1,8 +1,10 @@
 #include "bindings/compiled/graph_op.h"
 
+#include <algorithm>
 #include <utility>
 
 #include "kernels/message/maps.h"
+#include "kernels/message/text_reader.h"
 #include "kernels/topology/derived_graphs.h"
 #include "kernels/topology/graph_directory.h"
 
@@ -20,13 +22,41 @@ internal::PerAxis<int64_t> CountsOfImage(GraphSizes sizes) {
   return sizes.counts;
 }
 
+// Reads, for example, "lhs[src mapped] rhs[edge] -> out[dst]".
+GraphOp ParseRelabel(internal::TextReader& text) {
+  std::vector<bool> has_map;
+  const auto read_array = [&] {
+    internal::ArraySpec spec{std::string(text.Word()), {}, {}, kFloat32};
+    text.Expect("[");
+    spec.axis = text.ReadDomain().axis;
+    has_map.push_back(text.Take("mapped"));
+    text.Expect("]");
+    if (spec.axis > Axis::kEdge) internal::Fail("a map is of nodes or edges");
+    return spec;
+  };
+  std::vector inputs = {read_array()};
+  if (!text.Take("->")) {
+    inputs.push_back(read_array());
+    text.Expect("->");
+  }
+  const internal::ArraySpec out = read_array();
+  if (out.axis == Axis::kSrc || std::ranges::count(has_map, true) == 0)
+    internal::Fail("there is no such relabelling");
+  const Reducer reducer =
+      out.axis == Axis::kEdge ? Reducer::kNone : Reducer::kSum;
+  return GraphOp::Relabel({reducer, std::nullopt, inputs, out}, has_map);
+}
+
 }  // namespace
 
 GraphSizes GraphSizes::Decode(std::span<const int64_t> integers) {
-  const auto gpu = static_cast<int>(At(integers, kLength - 1));
-  return {.counts = {{integers[0], integers[1], integers[2], integers[3]}},
-          .reversed = integers[4] != 0,
-          .device = gpu == 0 ? Device() : Device::Cuda(gpu - 1)};
+  const int64_t gpu = At(integers, kLength - 1);
+  if (gpu < 0 || !std::in_range<int>(gpu))
+    internal::Fail("a compiled call names the device ", gpu);
+  return {
+      .counts = {{integers[0], integers[1], integers[2], integers[3]}},
+      .reversed = integers[4] != 0,
+      .device = gpu == 0 ? Device() : Device::Cuda(static_cast<int>(gpu - 1))};
 }
 
 std::array<int64_t, GraphSizes::kLength> GraphSizes::Encode(
@@ -39,7 +69,7 @@ std::array<int64_t, GraphSizes::kLength> GraphSizes::Encode(
           graph.device().index() + 1};
 }
 
-Graph GraphSizes::Find(const Array& image) const {
+Graph GraphSizes::Find(const Context& context, const Array& image) const {
   // A program may copy a graph from one GPU to another, as the layout is the
   // same.
   if (const Device own = internal::DeviceOf(image, "graph");
@@ -48,7 +78,8 @@ Graph GraphSizes::Find(const Array& image) const {
                    device.name(), ", but the program runs on ", own.name(),
                    "; move the graph with to()");
   }
-  const Topology found = internal::FindGraph(image, CountsOfImage(*this));
+  const Topology found =
+      internal::FindGraph(context, image, CountsOfImage(*this));
   return Graph(reversed ? found.Reversed() : found);
 }
 
@@ -150,9 +181,8 @@ GraphOp GraphOp::Degrees(Axis axis) {
           .run = run};
 }
 
-GraphOp GraphOp::Relabel(const internal::ReduceFunction& function,
+GraphOp GraphOp::Relabel(const internal::ReduceSpec& reduce,
                          const std::vector<bool>& has_map) {
-  const internal::ReduceSpec& reduce = function.spec();
   const internal::ReduceSpec relabelled =
       Relabelled(reduce, has_map.at(reduce.inputs.size()));
   const auto run = [=](const Context& context, const Arguments& in) {
@@ -170,10 +200,34 @@ GraphOp GraphOp::Relabel(const internal::ReduceFunction& function,
                              map(inputs.size()))
                        .graph};
   };
-  std::string name = "relabel ";
-  for (const bool is_mapped : has_map)
-    name += is_mapped ? "mapped " : "unmapped ";
-  return {.name = name + function.Signature(), .run = run};
+  std::string name = "relabel";
+  for (size_t i = 0; i <= reduce.inputs.size(); ++i) {
+    const bool is_out = i == reduce.inputs.size();
+    const internal::ArraySpec& spec = is_out ? reduce.out : reduce.inputs[i];
+    name += internal::Concat(is_out ? " -> " : " ", spec.name, "[",
+                             internal::AxisName(spec.axis, -1),
+                             has_map[i] ? " mapped]" : "]");
+  }
+  return {.name = name, .run = run};
+}
+
+std::optional<GraphOp> GraphOp::Parse(std::string_view name) {
+  for (const GraphOp& op :
+       {FromEdges(), FromEdgeIndex(), FromCsr(Target::kSrc),
+        FromCsr(Target::kDst), EdgeSubgraph(), SortEdges(), AddSelfLoops(),
+        Edges(), Degrees(Axis::kSrc), Degrees(Axis::kDst)}) {
+    if (op.name == name) return op;
+  }
+  internal::TextReader text(name);
+  std::optional<GraphOp> op;
+  if (text.Take("relabel ")) {
+    op = ParseRelabel(text);
+  } else if (text.Take("from_segments ")) {
+    const std::string lengths(text.Word());
+    op = FromSegments(lengths, std::string(text.Word()));
+  }
+  if (op && op->name != name) internal::Fail("there is text after the op");
+  return op;
 }
 
 }  // namespace edgefold::bindings

@@ -13,11 +13,12 @@
 #include <optional>
 #include <span>
 #include <string>
+#include <string_view>
 #include <vector>
 
-#include "autograd/rules/reduce.h"
 #include "kernels/errors.h"
 #include "kernels/graph.h"
+#include "kernels/message/reduce_spec.h"
 #include "kernels/topology/axis.h"
 
 namespace edgefold::bindings {
@@ -33,7 +34,7 @@ struct GraphSizes {
 
   // The graph of these sizes that has this image. Adopt keeps the image's own
   // memory, which must not change afterwards.
-  Graph Find(const Array& image) const;
+  Graph Find(const Context& context, const Array& image) const;
   Graph Adopt(const Array& image) const;
 
   internal::PerAxis<int64_t> counts;
@@ -64,13 +65,19 @@ struct GraphOp {
   static GraphOp AddSelfLoops();
   static GraphOp Edges();
   static GraphOp Degrees(internal::Axis axis);
-  // The graph on which the relabelled form of `function` runs. `has_map` has
+  // The graph on which the relabelled form of `reduce` runs. `has_map` has
   // an entry for each input and then one for the output. The ids are those
   // maps.
-  static GraphOp Relabel(const internal::ReduceFunction& function,
+  static GraphOp Relabel(const internal::ReduceSpec& reduce,
                          const std::vector<bool>& has_map);
 
-  std::string name;  // Equal for two ops only if they compute the same.
+  // The op that has this name, if there is one. It throws if the name starts
+  // like an op's, but goes on otherwise.
+  static std::optional<GraphOp> Parse(std::string_view name);
+
+  // Equal for two ops only if they compute the same. Exported programs store
+  // it.
+  std::string name;
   // Its outputs are the image of the graph that it makes, if any, and then an
   // array of ids along each of these axes of the graph that it reads.
   bool reads_graph = true;

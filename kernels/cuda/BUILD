@@ -50,3 +50,11 @@ edgefold_cc_library(
     # It registers itself.
     alwayslink = True,
 )
+
+filegroup(
+    name = "all_sources",
+    srcs = glob([
+        "**/*.cc",
+        "**/*.h",
+    ]),
+)

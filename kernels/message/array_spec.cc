@@ -67,9 +67,10 @@ std::string AxisName(Axis axis, int table) {
 }
 
 std::string Signature(const ArraySpec& spec) {
-  return Concat(spec.dtype.name(), "[",
-                spec.axis == Axis::kNone ? "" : AxisName(spec.axis, spec.table),
-                "]", ShapeString(spec.features));
+  constexpr const char* kKinds[] = {"", "winners:", "seed:", "map:"};
+  return Concat(kKinds[static_cast<size_t>(spec.kind)], spec.dtype.name(), "[",
+                AxisName(spec.axis, spec.table), "]",
+                ShapeString(spec.features));
 }
 
 ArraySpec DescribeFeatures(std::string name, Target target,

@@ -10,8 +10,6 @@
 namespace edgefold::internal {
 namespace {
 
-constexpr int kTextVersion = 1;
-
 std::string TextOf(Domain domain) {
   return AxisName(domain.axis, domain.table);
 }
@@ -86,15 +84,6 @@ std::string ToText(const Node& node) {
   std::string text = OperationOf(node);
   for (const int operand : node.operands) text += Concat(" %", operand);
   return text;
-}
-
-std::string ToText(const Expression& expression) {
-  std::string text = Concat("fold/", kTextVersion,
-                            expression.is_literal ? " literal {" : " {");
-  for (const Node& node : expression.nodes) text += ToText(node) + "; ";
-  text += "return";
-  for (const int node : expression.output_nodes) text += Concat(" %", node);
-  return text + "}";
 }
 
 std::vector<bool> LiveNodes(const std::vector<Node>& nodes,

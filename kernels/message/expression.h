@@ -119,11 +119,9 @@ struct Expression {
 // As Python spells it.
 const char* NameOf(Reducer reducer);
 
-// The operation of a node and its operands, such as "Add %1 %2".
+// The operation of a node and its operands, such as "Add %1 %2". Exported
+// programs store this text, and parse_expression.h reads it back.
 std::string ToText(const Node& node);
-// The whole expression but the specs, which a Function's signature adds. It
-// starts with the version of its format.
-std::string ToText(const Expression& expression);
 
 // Which nodes the `roots` depend on. With `by_value`, it skips what only gives
 // a kSurrogate its derivative.

@@ -7,6 +7,7 @@
 #include <cstdint>
 
 #include "kernels/array.h"
+#include "kernels/context.h"
 #include "kernels/topology/axis.h"
 #include "kernels/topology/topology.h"
 
@@ -18,10 +19,15 @@ void ListGraph(const Topology& graph);
 // Lists `graph`, and keeps it alive until newer graphs displace it.
 void ListAndKeepGraph(const Topology& graph);
 
-// Returns the listed graph that has this image, unreversed. If none is listed,
-// it builds an equal one from a checked copy of the image, which is slower. On
-// a GPU it uses the image itself unchecked, since checking would have to wait.
-Topology FindGraph(const Array& image, const PerAxis<int64_t>& counts);
+// Stops keeping graphs alive.
+void DropKeptGraphs();
+
+// Returns a listed graph that has this image, unreversed. That takes no time if
+// `image` is the graph's own memory, and otherwise a comparison of the two. If
+// none is listed, it builds one from a checked copy of the image. On a GPU it
+// uses the image itself unchecked, since checking would have to wait.
+Topology FindGraph(const Context& context, const Array& image,
+                   const PerAxis<int64_t>& counts);
 
 }  // namespace edgefold::internal
 

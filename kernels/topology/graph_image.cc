@@ -1,18 +1,18 @@
 #include "kernels/topology/graph_image.h"
 
-#include <unistd.h>
-
 #include <algorithm>
-#include <cerrno>
 #include <cstring>
 #include <new>
-#include <system_error>
+#include <utility>
 #include <vector>
 
 #include "kernels/errors.h"
 
 namespace edgefold::internal {
 namespace {
+
+constexpr std::array kMagic = {'e', 'd', 'g', 'e', 'f', 'o', 'l', 'd'};
+constexpr int64_t kVersion = 1;
 
 [[noreturn]] void Refuse() {
   Fail("graph must be as edgefold built it, but its array has been changed");
@@ -32,11 +32,11 @@ int64_t GraphImage::Length(const PerAxis<int64_t>& counts) {
 GraphImage::GraphImage(const PerAxis<int64_t>& counts)
     : words_(Array::Empty({Length(counts)}, kInt32)) {
   static_assert(sizeof(Header) == kHeaderWords * sizeof(int32_t));
-  new (words_.data())
-      Header{.key = {}, .counts = counts, .sorted = 0, .reserved = 0};
-  if (getentropy(header().key.data(), sizeof(GraphKey)) != 0) {
-    throw std::system_error(errno, std::generic_category(), "getentropy");
-  }
+  new (words_.data()) Header{.magic = kMagic,
+                             .version = kVersion,
+                             .counts = counts,
+                             .sorted = 0,
+                             .reserved = 0};
   for (const Axis axis : kStoredAxes) {
     if (!HasIds(counts, axis)) continue;
     IndexArray ids = Ids(axis);
@@ -46,29 +46,38 @@ GraphImage::GraphImage(const PerAxis<int64_t>& counts)
   }
 }
 
-GraphKey GraphImage::KeyOf(const TensorView& words,
-                           const PerAxis<int64_t>& counts) {
+void GraphImage::CheckHeader(const TensorView& words,
+                             const PerAxis<int64_t>& counts) {
   CheckOnCpu(words, "graph");
-  if (words.dtype() != kInt32 || words.shape() != Shape{Length(counts)} ||
-      !words.IsContiguous()) {
+  if (words.dtype() != kInt32 || words.ndim() != 1 ||
+      words.size() < kHeaderWords || !words.IsContiguous()) {
     Refuse();
   }
   Header header;
   std::memcpy(&header, words.data(), sizeof(header));
-  if (header.counts.values != counts.values) Refuse();
-  return header.key;
+  if (header.magic != kMagic) Refuse();
+  if (header.version > kVersion) {
+    Fail("this graph was written by a later release of edgefold, in format ",
+         header.version, ", and this release reads up to format ", kVersion,
+         "; upgrade edgefold");
+  }
+  if (header.version < 1 || header.counts.values != counts.values ||
+      words.size() != Length(counts)) {
+    Refuse();
+  }
 }
 
 GraphImage GraphImage::Adopt(Array words, const PerAxis<int64_t>& counts) {
-  KeyOf(words, counts);
+  CheckHeader(words, counts);
   if (reinterpret_cast<uintptr_t>(words.data()) % alignof(Header) != 0)
     Refuse();
   GraphImage image(std::move(words));
-  image.CheckBody();
+  image.CheckIds();
+  image.CheckOrder();
   return image;
 }
 
-void GraphImage::CheckBody() const {
+void GraphImage::CheckIds() const {
   const int64_t rows = counts()[Axis::kDst];
   const int64_t positions = offsets()[rows];
   if (offsets()[0] != 0 || positions > counts()[Axis::kEdge] ||
@@ -82,8 +91,23 @@ void GraphImage::CheckBody() const {
     for (int64_t i = 0; i < positions; ++i) {
       if (ids[i] < 0 || ids[i] >= counts()[axis]) Refuse();
       if (axis != Axis::kEdge) continue;
-      if (seen[ids[i]]) Refuse();
+      if (seen[ids[i]] || (sorted() && ids[i] != i)) Refuse();
       seen[ids[i]] = true;
+    }
+    for (int64_t i = positions; i < PaddedIds(counts()); ++i) {
+      if (ids[i] != 0) Refuse();
+    }
+  }
+}
+
+// Panels rely on each row being ordered by source, and ties on the edge ids.
+void GraphImage::CheckOrder() const {
+  const IndexView src = Ids(Axis::kSrc).view();
+  const IndexView edges = Ids(Axis::kEdge).view();
+  for (int64_t row = 0; row < counts()[Axis::kDst]; ++row) {
+    for (int64_t i = offsets()[row] + 1; i < offsets()[row + 1]; ++i) {
+      if (std::pair(src[i], edges[i]) < std::pair(src[i - 1], edges[i - 1]))
+        Refuse();
     }
   }
 }

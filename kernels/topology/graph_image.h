@@ -3,8 +3,11 @@
 // can thus be an argument of a compiled program, or lie in shared memory. A
 // graph of 3 nodes and 3 edges takes 96 words, each an int32:
 //
-//   [0, 16)   the header          [24, 60)  3 source ids, and padding
-//   [16, 24)  4 offsets as int64  [60, 96)  3 edge ids, and padding
+//   [0, 16)   the header          [24, 60)  3 source ids, and zeros
+//   [16, 24)  4 offsets as int64  [60, 96)  3 edge ids, and zeros
+//
+// Equal graphs have equal images. Exported programs store them, so this layout
+// is a format with a version: a later release must still read it.
 
 #ifndef EDGEFOLD_KERNELS_TOPOLOGY_GRAPH_IMAGE_H_
 #define EDGEFOLD_KERNELS_TOPOLOGY_GRAPH_IMAGE_H_
@@ -19,8 +22,8 @@
 
 namespace edgefold::internal {
 
-// Identifies a graph. It is random, so that it is unique across processes.
-using GraphKey = std::array<uint64_t, 2>;
+// The words that an id below `bound` takes.
+inline int64_t WordsPerId(int64_t bound) { return NeedsWideIds(bound) ? 2 : 1; }
 
 class GraphImage {
  public:
@@ -28,29 +31,27 @@ class GraphImage {
   static int64_t Length(const PerAxis<int64_t>& counts);
 
   // Where the ids of `axis` start, in words. kDst has none, and gives the end.
-  // `Count` is an integer, or a compiler's symbol for one.
+  // `Count` is an integer, or a compiler's symbol with its own WordsPerId.
   template <class Count>
   static Count StartOfIds(const PerAxis<Count>& counts, Axis axis) {
     Count start = (counts[Axis::kDst] + 1) * 2 + kHeaderWords;
     for (const Axis earlier : kStoredAxes) {
       if (earlier == axis || !HasIds(counts, earlier)) break;
-      start =
-          start + PaddedIds(counts) * (NeedsWideIds(counts[earlier]) ? 2 : 1);
+      start = start + PaddedIds(counts) * WordsPerId(counts[earlier]);
     }
     return start;
   }
 
-  // Allocates an image with a new key. A Csr constructor fills in the rest.
+  // Allocates an image with its header. A Csr constructor fills in the rest.
   explicit GraphImage(const PerAxis<int64_t>& counts);
 
-  // `words` is untrusted. KeyOf checks only its header. Adopt checks all of it,
-  // and `words` must not change afterwards.
-  static GraphKey KeyOf(const TensorView& words,
-                        const PerAxis<int64_t>& counts);
+  // `words` is untrusted. Adopt checks all of it, and `words` must not change
+  // afterwards.
+  static void CheckHeader(const TensorView& words,
+                          const PerAxis<int64_t>& counts);
   static GraphImage Adopt(Array words, const PerAxis<int64_t>& counts);
 
   const Array& words() const { return words_; }
-  const GraphKey& key() const { return header().key; }
   const PerAxis<int64_t>& counts() const { return header().counts; }
 
   int64_t* offsets() const;
@@ -73,7 +74,8 @@ class GraphImage {
   }
 
   struct Header {
-    GraphKey key;
+    std::array<char, 8> magic;
+    int64_t version;
     PerAxis<int64_t> counts;
     int64_t sorted;
     int64_t reserved;
@@ -82,7 +84,8 @@ class GraphImage {
   explicit GraphImage(Array words) : words_(std::move(words)) {}
 
   Header& header() const { return *words_.data<Header>(); }
-  void CheckBody() const;
+  void CheckIds() const;
+  void CheckOrder() const;
 
   Array words_;
 };

@@ -37,9 +37,9 @@ inline constexpr int64_t kIdsOfPadding = 32;
 inline std::atomic<bool> store_all_ids_wide_for_test = false;
 
 // Whether ids below `bound` are stored in 64 bits.
-template <class Count>
-bool NeedsWideIds(const Count& bound) {
-  return bound > int64_t{1} << 31 || store_all_ids_wide_for_test;
+inline constexpr int64_t kMostNarrowIds = int64_t{1} << 31;
+inline bool NeedsWideIds(int64_t bound) {
+  return bound > kMostNarrowIds || store_all_ids_wide_for_test;
 }
 
 // The storage behind an IndexView. A default IndexArray is the identity.

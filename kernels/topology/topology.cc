@@ -76,11 +76,6 @@ const PerAxis<int64_t>& Topology::stored_counts() const {
   return gpu != nullptr ? gpu->counts() : storage_->cpu().by_dst.counts();
 }
 
-GraphKey Topology::key() const {
-  return device_.is_cpu() ? storage_->cpu().image.key()
-                          : KeyOfGpuImage(words());
-}
-
 const GpuImage& Topology::gpu_image() const {
   return std::get<GpuImage>(storage_->stored);
 }
@@ -131,11 +126,6 @@ IndexArray Topology::IdsByEdge(const Context& context, Axis axis) const {
                      {-1, Count(axis), "their count"});
   }
   return storage_->cpu().by_dst.ListIdsByEdge(context, Stored(axis));
-}
-
-GraphKey KeyOfGpuImage(const TensorView& words) {
-  return {reinterpret_cast<uintptr_t>(words.data()),
-          static_cast<uint64_t>(words.device().device_id)};
 }
 
 std::string_view PluralName(Axis axis) {

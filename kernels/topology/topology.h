@@ -43,7 +43,6 @@ class Topology {
   // words() is the array of its GraphImage or GpuImage.
   const Array& words() const;
   const PerAxis<int64_t>& stored_counts() const;
-  GraphKey key() const;
   const GpuImage& gpu_image() const;
   Weak weak() const { return storage_; }
   static std::optional<Topology> Lock(const Weak& weak);
@@ -80,9 +79,6 @@ class Topology {
   Device device_;
   bool reversed_ = false;
 };
-
-// Identifies a GPU image by its address, as the host cannot read a key in it.
-GraphKey KeyOfGpuImage(const TensorView& words);
 
 // Names an axis for error messages, such as "source nodes".
 std::string_view PluralName(Axis axis);

@@ -15,7 +15,7 @@ from .kernel_call import KernelCall
 def output_device(backend: Backend, name: str, sizes: Any, inputs: Any) -> str:
     """That of the graph, or of the ids that it is built from."""
     # The lengths of segments need not be where their graph is wanted.
-    if name.startswith("from_segments "):
+    if " from_segments " in name:
         return device_numbered(GraphSizes(*sizes).gpu)
     return backend.device(inputs[0])
 
@@ -41,5 +41,5 @@ def run_by_name(
 
 def call_by_name(backend: Backend, name: str, sizes: Any, image: Any) -> Call:
     return KernelCall(
-        backend, _core.Function.published(name), Graph._from_image(image, sizes)
+        backend, _core.Function.named(name), Graph._from_image(image, sizes)
     )
