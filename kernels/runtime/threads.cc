@@ -2,6 +2,7 @@
 
 #include <dlfcn.h>
 #include <pthread.h>
+#include <sched.h>
 
 #include <Eigen/ThreadPool>
 #include <algorithm>
@@ -14,10 +15,12 @@
 #include <memory>
 #include <mutex>
 #include <new>
+#include <optional>
 #include <semaphore>
 #include <utility>
 
 #include "kernels/runtime/cpu_quota.h"
+#include "kernels/system/cgroups.h"
 
 namespace edgefold::internal {
 namespace {
@@ -123,12 +126,25 @@ bool forked = LoadedInForkedChild();
   pool = new Pool();
 });
 
-int CountCpus() {
-  if (const char* setting = std::getenv("OMP_NUM_THREADS")) {
-    const int64_t count = std::strtol(setting, nullptr, 10);
-    if (count >= 1 && count <= kMostThreads) return static_cast<int>(count);
-  }
-  return CpuQuota();
+std::optional<int> CountInEnvironment() {
+  const char* setting = std::getenv("OMP_NUM_THREADS");
+  const int64_t count = setting ? std::strtol(setting, nullptr, 10) : 0;
+  if (count < 1 || count > kMostThreads) return std::nullopt;
+  return static_cast<int>(count);
+}
+
+// The most threads that a container's CPU quota can keep busy. OpenMP runtimes
+// ignore the quota, so it also bounds their count, unless the user set that.
+int MostUnderQuota() {
+  static const int most = [] {
+    const std::optional<int64_t> limit = CgroupCpuLimit();
+    cpu_set_t own;
+    const bool binds = limit && (sched_getaffinity(0, sizeof(own), &own) != 0 ||
+                                 *limit < CPU_COUNT(&own));
+    if (!binds || CountInEnvironment()) return kMostThreads;
+    return static_cast<int>(std::min<int64_t>(*limit, kMostThreads));
+  }();
+  return most;
 }
 
 // As in the host's own calls, OpenMP aborts if it cannot start a thread.
@@ -170,10 +186,15 @@ void LaunchOnPool(int count, const Worker& worker) {
   finished.Wait();
 }
 
+// Finds the definition that the library's own calls reach. One in the global
+// scope, such as from LD_PRELOAD, comes before those of its dependencies.
 template <class Function>
 bool Find(void* library, const char* name, Function& function) {
-  function = reinterpret_cast<Function>(dlsym(library, name));
-  return function != nullptr;
+  void* const own = dlsym(library, name);
+  if (own == nullptr) return false;
+  void* const global = dlsym(RTLD_DEFAULT, name);
+  function = reinterpret_cast<Function>(global != nullptr ? global : own);
+  return true;
 }
 
 }  // namespace
@@ -187,20 +208,25 @@ bool ShareOpenMpWith(const std::string& path) {
       !Find(library, "omp_get_thread_num", openmp.thread_number)) {
     return false;
   }
+  // OpenMP has a count for each thread, and a new thread starts with the
+  // default. PyTorch's at::get_num_threads() first gives it the user's count.
+  Find(library, "_ZN2at15get_num_threadsEv", openmp.max_threads);
   host_openmp = new OpenMp(openmp);
   return true;
 }
 
 int DefaultThreadCount() {
-  static const int cpus = CountCpus();
+  static const int cpus = CountInEnvironment().value_or(CpuQuota());
   const OpenMp* openmp = host_openmp;
   return std::clamp(openmp != nullptr ? openmp->max_threads() : cpus, 1,
-                    kMostThreads);
+                    MostUnderQuota());
 }
 
 void LaunchWorkers(int count, const Worker& worker) {
   const OpenMp* openmp = host_openmp;
-  if (openmp != nullptr && !forked) {
+  // A team that is larger than the quota would spend the quota on spinning.
+  if (openmp != nullptr && !forked &&
+      openmp->max_threads() <= MostUnderQuota()) {
     LaunchOnOpenMp(*openmp, count, worker);
   } else {
     LaunchOnPool(count, worker);

@@ -148,3 +148,10 @@ edgefold_cc_test(
         "//kernels:topology",
     ],
 )
+
+edgefold_cc_test(
+    name = "cgroups_test",
+    size = "small",
+    srcs = ["cgroups_test.cc"],
+    deps = ["//kernels:system"],
+)

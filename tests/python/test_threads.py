@@ -1,7 +1,9 @@
 """The same bits for any thread count, from any thread, and after a fork."""
 
+import re
 import threading
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -189,3 +191,43 @@ for maps in ({}, {"in_map": shuffle}):
 
 def test_a_fork_while_another_thread_fills_a_graphs_caches():
     assert run_python(FORK_WHILE_BUILDING).split() == ["0", "0"]
+
+
+ON_PYTORCHS_THREADS = """
+import os, threading
+import torch
+import edgefold as ef
+
+def threads():
+    return len(os.listdir("/proc/self/task"))
+
+def call():
+    before = threads()
+    total = ef.ops.copy_u_sum(graph, x).numpy().sum()
+    print(int(total), ef.get_num_threads(), threads() - before)
+
+torch.set_num_threads(3)
+x = torch.ones(1000, 64)
+torch.ones(1 << 20).sum()  # Starts PyTorch's threads, so the calls need no new ones.
+graph = ef.Graph.from_edges(*torch.randint(1000, (2, 100_000)), 1000)
+call()
+torch.set_num_threads(1)
+thread = threading.Thread(target=call)
+thread.start()
+thread.join()
+"""
+
+
+@pytest.mark.parametrize("preloads", [False, True])
+def test_pytorchs_runtime_and_count_from_any_thread(preloads, monkeypatch, tmp_path):
+    monkeypatch.setenv("OMP_NUM_THREADS", "2")
+    if preloads:
+        # Under another name, a copy of PyTorch's runtime is a second one.
+        maps = Path("/proc/self/maps").read_text()
+        own = Path(re.search(r"/.*/lib[gi]?omp\S*", maps)[0])
+        name = own.name.partition(".so")[0].encode() + b".so"
+        other = tmp_path / "other.so"
+        other.write_bytes(own.read_bytes().replace(name, b"LIB" + name[3:]))
+        monkeypatch.setenv("LD_PRELOAD", str(other))
+    printed = run_python(ON_PYTORCHS_THREADS).splitlines()
+    assert printed == ["6400000 3 0", "6400000 1 0"]
