@@ -6,9 +6,11 @@
 #include <memory>
 #include <string>
 #include <string_view>
+#include <type_traits>
 #include <utility>
 
 #include "bindings/gil.h"
+#include "bindings/thread_exit.h"
 #include "kernels/errors.h"
 #include "kernels/runtime/shared_memory.h"
 
@@ -44,7 +46,16 @@ Managed* Peek(PyObject* capsule) {
 template <class Managed>
 Array Consume(PyObject* capsule, Managed* tensor) {
   PyCapsule_SetName(capsule, CapsuleNames<Managed>::kUsed);
-  return Array::FromDLPack(tensor);
+  // A producer's deleter may give up the GIL, or ask for it.
+  std::shared_ptr<Managed> owner(tensor, [](Managed* owned) {
+    if (owned->deleter == nullptr) return;
+    CallWithoutThreadExit([owned] { owned->deleter(owned); });
+  });
+  if constexpr (std::is_same_v<Managed, DLManagedTensor>) {
+    return {tensor->dl_tensor, std::move(owner)};
+  } else {
+    return {*tensor, std::move(owner)};
+  }
 }
 
 template <class Managed>
@@ -68,19 +79,36 @@ IntPair DeviceOf(const Array& array) {
   return {array.device().device_type, array.device().device_id};
 }
 
+Array CopyWithoutGil(const Array& array, Device device) {
+  const ReleasedGil unlocked(/*interruptible=*/true);
+  return CopyTo(array, device);
+}
+
 py::object Export(const Array& array, py::handle /*stream*/,
                   std::optional<IntPair> max_version,
                   std::optional<IntPair> device, std::optional<bool> copy) {
-  if (copy.value_or(false) || (device && device != DeviceOf(array))) {
-    throw py::buffer_error("this array is exported only where it is, uncopied");
+  const bool moves = device && device != DeviceOf(array);
+  if (moves && device != IntPair(kDLCPU, 0)) {
+    throw py::buffer_error(
+        "an array is exported only to its own device or the cpu");
   }
+  if (moves && copy == false) {
+    throw py::buffer_error("this array cannot reach the cpu without a copy");
+  }
+  const bool copies = moves || copy == true;
+  const Array exported =
+      copies
+          ? CopyWithoutGil(array, moves ? Device() : internal::DeviceOf(array))
+          : array;
   if (max_version && max_version->first >= DLPACK_MAJOR_VERSION) {
-    return Encapsulate(array.ToDLPack());
+    DLManagedTensorVersioned* const tensor = exported.ToDLPack();
+    if (copies) tensor->flags |= DLPACK_FLAG_BITMASK_IS_COPIED;
+    return Encapsulate(tensor);
   }
-  if (array.read_only()) {
+  if (exported.read_only()) {
     throw py::buffer_error("a read-only array needs DLPack version 1 or later");
   }
-  return Encapsulate(array.ToLegacyDLPack());
+  return Encapsulate(exported.ToLegacyDLPack());
 }
 
 // NumPy has no bfloat16 of its own, so that crosses as uint16.
@@ -203,12 +231,10 @@ void BindArrays(py::module_& module) {
                                 internal::ParseDevice(device));
           },
           py::arg(), py::arg(), py::arg() = "cpu")
-      .def(
-          "_copy_to",
-          [](const Array& array, std::string_view device) {
-            return CopyTo(array, internal::ParseDevice(device));
-          },
-          py::call_guard<ReleasedGil>())
+      .def("_copy_to",
+           [](const Array& array, std::string_view device) {
+             return CopyWithoutGil(array, internal::ParseDevice(device));
+           })
       .def_property_readonly("_address",
                              [](const Array& array) {
                                return reinterpret_cast<uintptr_t>(array.data());

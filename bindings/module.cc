@@ -1,5 +1,6 @@
 #include "bindings/module.h"
 
+#include <malloc.h>
 #include <pybind11/pybind11.h>
 #include <pybind11/stl.h>
 
@@ -10,12 +11,14 @@
 #include <utility>
 
 #include "bindings/arrays.h"
+#include "bindings/gil.h"
 #include "kernels/context.h"
 #include "kernels/cpu/contiguous.h"
 #include "kernels/cpu/simd/dispatch.h"
 #include "kernels/errors.h"
 #include "kernels/reduce.h"
 #include "kernels/runtime/threads.h"
+#include "kernels/system/pages.h"
 
 namespace edgefold::bindings {
 namespace {
@@ -31,7 +34,14 @@ void TranslateErrors(std::exception_ptr thrown) {
   }
 }
 
+void EmptyCache() {
+  const ReleasedGil unlocked;
+  internal::ReleaseSparePages();
+  malloc_trim(0);  // Blocks of less than 1 MiB come from malloc.
+}
+
 void BindRuntime(pybind11::module_& module) {
+  module.def("empty_cache", &EmptyCache);
   module.def("set_num_threads", &SetNumThreads);
   module.def("get_num_threads", &GetNumThreads);
   module.def("share_openmp_with", &internal::ShareOpenMpWith);
@@ -57,6 +67,7 @@ PYBIND11_MODULE(_core, module) {
   BindFold(module);
   BindMpi(module);
   BindRuntime(module);
+  BindGil(module);
   BindGpu(module);
   BindXla(module);
 }

@@ -16,6 +16,7 @@ namespace edgefold::bindings {
 void BindAttention(pybind11::module_& module);
 void BindFold(pybind11::module_& module);
 void BindFunctions(pybind11::module_& module);
+void BindGil(pybind11::module_& module);
 void BindGpu(pybind11::module_& module);
 void BindGraphs(pybind11::module_& module);
 void BindKnownFunctions(pybind11::module_& module);

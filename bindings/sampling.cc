@@ -19,6 +19,7 @@ namespace py = pybind11;
 auto SampleBlocks(const Graph& graph, const Array& nodes,
                   const std::vector<int64_t>& fanouts, uint64_t seed,
                   bool replace) {
+  const ReleasedGil unlocked(/*interruptible=*/true);
   std::vector<std::tuple<Graph, Array, Array, Array>> blocks;
   blocks.reserve(fanouts.size());
   for (const auto& [block, src_ids, dst_ids, edge_ids] :
@@ -32,6 +33,7 @@ auto SampleBlocks(const Graph& graph, const Array& nodes,
 auto SampleSubgraph(const Array& indptr, const Array& indices,
                     const Array& nodes, const std::vector<int64_t>& fanouts,
                     uint64_t seed, bool replace) {
+  const ReleasedGil unlocked(/*interruptible=*/true);
   const auto [node_ids, src, dst, positions, nodes_added, edges_added] =
       internal::SampleSubgraph(Context(), indptr, indices, nodes, fanouts, seed,
                                replace);
@@ -42,9 +44,8 @@ auto SampleSubgraph(const Array& indptr, const Array& indices,
 }  // namespace
 
 void BindSampling(py::module_& module) {
-  const py::call_guard<ReleasedGil> unlocked;
-  module.def("sample_blocks", &SampleBlocks, unlocked);
-  module.def("sample_subgraph", &SampleSubgraph, unlocked);
+  module.def("sample_blocks", &SampleBlocks);
+  module.def("sample_subgraph", &SampleSubgraph);
 }
 
 }  // namespace edgefold::bindings

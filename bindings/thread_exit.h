@@ -7,7 +7,7 @@ namespace edgefold::bindings {
 // pthread_exit, the thread sleeps for ever instead, and none of the caller's
 // destructors run.
 //
-// Once Python has begun to shut down, that is how versions before 3.13.8 end a
+// Once Python has begun to shut down, that is how versions up to 3.13 end a
 // daemon thread that asks for the GIL. Unwinding our frames would abort in any
 // destructor, or free Python objects without the GIL. Later versions put the
 // thread to sleep themselves.

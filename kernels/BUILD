@@ -130,10 +130,10 @@ edgefold_cc_library(
     ],
 )
 
-# What the operating system gives the process. The kernels do not see it.
+# Limits, pages and signals. The kernels do not see these headers.
 edgefold_cc_library(
     name = "system",
-    srcs = glob(["system/*.cc"]),
+    srcs = ["runtime/fork_safe_mutex.h"] + glob(["system/*.cc"]),
     hdrs = glob(["system/*.h"]),
 )
 

@@ -99,9 +99,7 @@ TensorView::TensorView(const DLTensor& tensor)
 
 TensorView::TensorView(const DLManagedTensorVersioned& tensor)
     : TensorView(ReadVersioned(tensor)) {
-  // Writes to a producer's private copy would be lost.
-  read_only_ = (tensor.flags & (DLPACK_FLAG_BITMASK_READ_ONLY |
-                                DLPACK_FLAG_BITMASK_IS_COPIED)) != 0;
+  read_only_ = (tensor.flags & DLPACK_FLAG_BITMASK_READ_ONLY) != 0;
 }
 
 TensorView TensorView::On(Device device) const {

@@ -12,6 +12,7 @@
 #include <utility>
 
 #include "kernels/errors.h"
+#include "kernels/system/pages.h"
 
 namespace edgefold::internal {
 namespace {
@@ -50,8 +51,15 @@ Array MapSharedMemory(int descriptor, Shape shape, DType dtype) {
   if (status.st_size < bytes) {
     Fail("shared memory must have ", bytes, " bytes, but has ", status.st_size);
   }
-  void* data =
-      mmap(nullptr, bytes, PROT_READ | PROT_WRITE, MAP_SHARED, descriptor, 0);
+  const auto map = [&] {
+    return mmap(nullptr, bytes, PROT_READ | PROT_WRITE, MAP_SHARED, descriptor,
+                0);
+  };
+  void* data = map();
+  if (data == MAP_FAILED) {
+    ReleaseSparePages();
+    data = map();
+  }
   if (data == MAP_FAILED) FailWith(errno, "cannot map shared memory");
   std::shared_ptr<void> mapping(data,
                                 [bytes](void* pages) { munmap(pages, bytes); });

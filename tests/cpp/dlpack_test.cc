@@ -128,20 +128,25 @@ TEST(DLTensorTest, DataMayBeNullOnlyWhenEmpty) {
       (Shape{2, 0}));
 }
 
-// A write to the producer's private copy would be lost.
-TEST(DLTensorTest, ReadOnlyAndCopiedTensorsAreInputsOnly) {
-  for (const uint64_t flag :
-       {DLPACK_FLAG_BITMASK_READ_ONLY, DLPACK_FLAG_BITMASK_IS_COPIED}) {
-    Versioned flagged;
-    const Versioned plain;
-    flagged.managed.flags = flag;
-    EXPECT_THROW(SwapInto(flagged.managed, plain.managed), invalid_argument);
-    EXPECT_EQ(flagged.values, plain.values);
-    const int64_t before = CopiedBytes();
-    SwapInto(plain.managed, flagged.managed);
-    EXPECT_EQ(plain.values, (Values{4, 5, 6, 1, 2, 3}));
-    EXPECT_EQ(CopiedBytes(), before);
-  }
+TEST(DLTensorTest, ReadOnlyTensorsAreInputsOnly) {
+  Versioned flagged;
+  const Versioned plain;
+  flagged.managed.flags = DLPACK_FLAG_BITMASK_READ_ONLY;
+  EXPECT_THROW(SwapInto(flagged.managed, plain.managed), invalid_argument);
+  EXPECT_EQ(flagged.values, plain.values);
+  const int64_t before = CopiedBytes();
+  SwapInto(plain.managed, flagged.managed);
+  EXPECT_EQ(plain.values, (Values{4, 5, 6, 1, 2, 3}));
+  EXPECT_EQ(CopiedBytes(), before);
+}
+
+// A copy belongs to its consumer alone.
+TEST(DLTensorTest, CopiedTensorsAreWritable) {
+  Versioned copy;
+  const Versioned plain;
+  copy.managed.flags = DLPACK_FLAG_BITMASK_IS_COPIED;
+  SwapInto(copy.managed, plain.managed);
+  EXPECT_EQ(copy.values, (Values{4, 5, 6, 1, 2, 3}));
 }
 
 TEST(DLTensorTest, OtherDevicesAreRefused) {

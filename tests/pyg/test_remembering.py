@@ -125,6 +125,17 @@ def test_nothing_outlives_the_callers_tensors(kind, built):
         gc.enable()
 
 
+@pytest.mark.parametrize("kind", [GCNConv, GATConv])
+def test_empty_cache_forgets_every_graph(kind, built):
+    layer, x, edge_index = kind(WIDTH, WIDTH).double(), features(), random_edges()
+    with enabled(), torch.no_grad():
+        before = layer(x, edge_index)
+        assert [graph() is None for graph in built] == [False]
+        ef.empty_cache()
+        assert built[0]() is None
+        assert torch.equal(layer(x, edge_index), before)
+
+
 def test_a_dataset_of_many_graphs_is_not_all_remembered(built, monkeypatch):
     monkeypatch.setattr(_edges, "_MAX_EDGES", 10 * EDGES)
     layer, x = SAGEConv(WIDTH, 2).double(), features()

@@ -129,6 +129,43 @@ def test_a_read_only_array_has_no_legacy_capsule():
     assert producer.deletions == 1
 
 
+READ_ONLY, IS_COPIED = 1, 2
+
+
+def flags_of(capsule):
+    return Versioned.from_address(capsule_pointer(capsule, Versioned.NAME)).flags
+
+
+@pytest.mark.parametrize("writeable", [True, False])
+@pytest.mark.parametrize("copy", [None, False, True])
+def test_a_copy_says_that_it_is_one(copy, writeable):
+    x = np.arange(6.0).reshape(2, 3).T
+    x.flags.writeable = writeable
+    array = ef.asarray(x)
+    capsule = array.__dlpack__(max_version=(1, 0), dl_device=(1, 0), copy=copy)
+    assert flags_of(capsule) == (IS_COPIED if copy else 0 if writeable else READ_ONLY)
+    taken = np.from_dlpack(array, copy=copy)
+    assert_equal(taken, x)
+    assert np.shares_memory(taken, x) == (not copy)
+    assert taken.flags.writeable == (writeable or bool(copy))
+
+
+def test_a_producers_copy_may_be_written():
+    producer = Producer(Versioned)
+    producer.managed.flags = IS_COPIED
+    out = ef.asarray(producer)
+    swap = ef.Graph.from_edges([0, 1], [1, 0], 2)
+    ef.copy_reduce("sum", swap, "src", ef.asarray(np.ones((2, 3))), out=out)
+    assert_equal(producer.values, np.ones((2, 3)))
+    assert flags_of(out.__dlpack__(max_version=(1, 0))) == 0
+
+
+@pytest.mark.parametrize("copy", [None, False, True])
+def test_no_export_to_another_device(copy):
+    with raises(BufferError, "device"):
+        ef.empty(3, "float32").__dlpack__(dl_device=(2, 0), copy=copy)
+
+
 def test_a_framework_adopts_the_memory_and_deletes_it(producer, backend):
     adopted = backend.adopt(_core.Array(producer.capsule()))
     assert address(adopted) == address(producer.values)

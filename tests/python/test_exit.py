@@ -35,7 +35,7 @@ class Lingering:
     '''Gives the threads time to ask for the GIL after Python has begun to shut down.'''
 
     def __del__(self, sleep=time.sleep):
-        sleep(0.2)
+        sleep(1.3)
         print("ended")
 
 
@@ -53,9 +53,11 @@ calls = [
 if sys.argv[1] == "torch":
     import torch
 
-    # PyTorch aborts by itself if a daemon thread frees a tensor at that time.
-    tensor, kept = torch.from_numpy(x), []
-    calls = [lambda: kept.append(ef.ops.copy_u_sum(graph, tensor))]
+    tensor = torch.from_numpy(x).requires_grad_()
+    calls = [
+        lambda: ef.ops.copy_u_sum(graph, tensor.detach()),
+        lambda: ef.ops.copy_u_sum(graph, tensor).sum().backward(),
+    ]
 for call in calls:
     threading.Thread(target=repeat, args=[call], daemon=True).start()
 for call in calls:
@@ -66,6 +68,30 @@ sys.modules["lingering"] = Lingering()
 
 def test_daemon_threads_may_be_inside_calls_at_exit(framework):
     assert run_python(DAEMONS, framework).split() == ["ended"]
+
+
+JOINED_AT_EXIT = """
+import atexit, threading
+
+def finish():
+    stop.set()
+    thread.join()
+    print("joined")
+
+atexit.register(finish)  # It runs after the library's own handler.
+import edgefold as ef
+
+def work():
+    while not stop.is_set():
+        ef.Graph.from_edges([0], [0], 1)
+
+stop, thread = threading.Event(), threading.Thread(target=work, daemon=True)
+thread.start()
+"""
+
+
+def test_an_exit_handler_may_join_a_daemon_thread():
+    assert run_python(JOINED_AT_EXIT).split() == ["joined"]
 
 
 # Each call would take many minutes, so the test times out unless it is stopped.

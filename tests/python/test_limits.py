@@ -1,13 +1,17 @@
 """The limits of docs/api.md, and what happens when memory runs out."""
 
+import errno
 import gzip
 import json
 import mmap
+from pathlib import Path
 
 import numpy as np
 import pytest
 
 import edgefold as ef
+from edgefold._base import shared_memory
+from edgefold._base.available_memory import counters
 from edgefold._graph import graph as graph_module
 from support import assert_equal, raises, run_python
 
@@ -114,7 +118,7 @@ expected, failures, spare, held = step(ef.Graph.from_edges(*ends, 50_000)), 0, 1
 while True:
     graph = ef.Graph.from_edges(*ends, 50_000)
     held.append(graph)
-    outcome(lambda: ef.empty(2**33, "uint8"), 0)  # Gives back the blocks kept for reuse.
+    ef.empty_cache()
     result = outcome(lambda: step(graph), spare)
     assert all(map(np.array_equal, step(graph), expected)), spare
     if not isinstance(result, MemoryError):
@@ -128,6 +132,57 @@ print(failures)
 @pytest.mark.parametrize("call", ["sum", "max", "attention"])
 def test_running_out_leaves_the_graph_usable(call):
     assert int(run_python(CAPPED + EXHAUSTION, call)) >= 3
+
+
+FREED_UNDER_A_CAP = """
+MB = 2**20
+kind, counter = getattr(resource, sys.argv[1]), sys.argv[2]
+resource.setrlimit(kind, (status(counter) + 1600 * MB, -1))
+for size, count in (488, 3), (40, 30):
+    results = [ef.empty(size * MB, "uint8") for _ in range(count)]
+    del results
+    print(np.empty(1450 * MB, "uint8").nbytes // MB)
+"""
+
+
+@pytest.mark.parametrize("cap", [("RLIMIT_AS", "VmSize"), ("RLIMIT_DATA", "VmData")])
+def test_freed_results_leave_the_room_under_a_cap(cap):
+    assert run_python(CAPPED + FREED_UNDER_A_CAP, *cap).split() == ["1450"] * 2
+
+
+SHARING_UNDER_A_CAP = """
+graph = ef.Graph.from_edges(*np.zeros((2, 2_000_000), int), 1)
+array = ef.asarray(np.zeros(2**24, "uint8"))
+ef.empty_cache()
+for value in (array, graph):
+    error = outcome(value.share_memory, 10**6)
+    print(isinstance(error, MemoryError), isinstance(error, OSError), error.errno)
+ef.empty(2**25, "uint8")  # Its block is kept, and must make way.
+print(outcome(array.share_memory, 10**6).nbytes)
+"""
+
+
+def test_shared_memory_under_a_cap():
+    printed = run_python(CAPPED + SHARING_UNDER_A_CAP).splitlines()
+    assert printed == [f"True True {errno.ENOMEM}"] * 2 + [str(2**24)]
+
+
+def test_shared_memory_that_the_machine_would_be_killed_for(monkeypatch):
+    monkeypatch.setattr(shared_memory, "physical_memory_left", lambda: 10**8)
+    with raises(MemoryError, "200 MB", "100 MB"):
+        ef.asarray(np.broadcast_to(np.uint8(0), 2 * 10**8)).share_memory()
+
+
+def test_empty_cache_returns_freed_blocks():
+    def mapped():
+        return counters(Path("/proc/self/status"))["VmSize"]
+
+    kept = ef.asarray(np.arange(2.0**18)).__dlpack__(copy=True)
+    ef.empty(2**26, "uint8")
+    before = mapped()
+    assert ef.empty_cache() is None
+    assert before - mapped() >= 2**26
+    assert_equal(ef.Array(kept), np.arange(2.0**18))
 
 
 NO_ROOM_FOR_THREADS = """

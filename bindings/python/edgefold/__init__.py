@@ -20,7 +20,13 @@ from ._base.array import Array, asarray, empty
 from ._base.array import load_array as _load_array  # noqa: F401 (pickles name it)
 from ._base.backend import Backend, Call
 from ._base.registry import register_backend
-from ._base.runtime import build_info, get_num_threads, set_num_threads, synchronize
+from ._base.runtime import (
+    build_info,
+    empty_cache,
+    get_num_threads,
+    set_num_threads,
+    synchronize,
+)
 from ._calls.user_function import Function
 from ._calls.vjp import vjp
 from ._graph.graph import Graph
@@ -51,6 +57,7 @@ __all__ = [
     "dst",
     "edge",
     "empty",
+    "empty_cache",
     "explain",
     "fold",
     "gat_attention",

@@ -18,7 +18,6 @@ from .registry import find_backend
 from .streams import take_over
 
 _FORMAT_VERSION = 1
-_CPU = (1, 0)  # As DLPack has it.
 
 
 class Array(_core.Array, NDArrayOperatorsMixin):
@@ -82,7 +81,7 @@ class Array(_core.Array, NDArrayOperatorsMixin):
             raise ValueError(
                 f"only an array on the cpu can be shared, but this is on {self.device}"
             )
-        descriptor = shared_memory.Descriptor(_core.create_shared_memory(self.nbytes))
+        descriptor = shared_memory.create(self.nbytes)
         shared = _map_array(descriptor, self.shape, self._dtype)
         _bits(shared)[...] = _bits(self)
         return shared
@@ -149,20 +148,20 @@ class Array(_core.Array, NDArrayOperatorsMixin):
         dl_device: tuple[int, int] | None = None,
         copy: bool | None = None,
     ) -> Any:
-        if dl_device == _CPU and self.device != "cpu" and copy is not False:
-            return self.to("cpu").__dlpack__(max_version=max_version)
-        source = _copy(self) if copy else self
-        if min(source.strides, default=0) < 0:
+        stays = dl_device is None or dl_device == self.__dlpack_device__()
+        if stays and not copy and min(self.strides, default=0) < 0:
             # PyTorch aborts the process on such a tensor.
             raise BufferError(
                 "an Array with negative strides needs copy=True for DLPack"
             )
-        # None and 1 are the default stream, and -1 asks for no ordering.
-        if self.device.startswith("cuda") and isinstance(stream, int) and stream > 1:
-            _core.order_streams(self.device, DEFAULT_STREAM, stream)
-        return _core.Array.__dlpack__(
-            source, max_version=max_version, dl_device=dl_device
+        capsule = super().__dlpack__(
+            max_version=max_version, dl_device=dl_device, copy=copy
         )
+        # None and 1 are the default stream, and -1 asks for no ordering.
+        is_on_gpu = stays and self.device.startswith("cuda")
+        if is_on_gpu and isinstance(stream, int) and stream > 1:
+            _core.order_streams(self.device, DEFAULT_STREAM, stream)
+        return capsule
 
     def __reduce_ex__(self, protocol: SupportsIndex) -> tuple[Any, ...]:
         raw = np.ascontiguousarray(_bits(self.to("cpu"))).reshape(-1).view(np.uint8)
@@ -263,7 +262,8 @@ def _as_numpy(values: Sequence[Any]) -> tuple[Any, ...]:
 def _map_array(
     descriptor: shared_memory.Descriptor, shape: Sequence[int], dtype: str
 ) -> Array:
-    array = Array(_core.Array._map(descriptor.number, shape, dtype))
+    with shared_memory.raising_memory_error():
+        array = Array(_core.Array._map(descriptor.number, shape, dtype))
     array._descriptor = descriptor
     shared_memory.send_by(Array, _reduce_for_process)
     return array

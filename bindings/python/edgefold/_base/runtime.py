@@ -1,9 +1,15 @@
 """Settings of the whole process, and what it runs on."""
 
+import atexit
+import threading
+from collections.abc import Callable
 from typing import Any
 
 from .. import _core
 from .arguments import as_integer
+
+# A module that remembers graphs adds the function that forgets them.
+cache_clearers: list[Callable[[], None]] = []
 
 
 def set_num_threads(n: int) -> None:
@@ -15,7 +21,8 @@ def get_num_threads() -> int:
     """How many threads the kernels use.
 
     Until it is set, that is PyTorch's count once a tensor has been passed in; else
-    `OMP_NUM_THREADS`; else the number of CPUs that the process may run on.
+    `OMP_NUM_THREADS`; else the number of CPUs that the process may run on. A container's
+    CPU quota lowers it, unless `OMP_NUM_THREADS` is set.
     """
     return _core.get_num_threads()
 
@@ -28,6 +35,23 @@ def synchronize() -> None:
     _core.synchronize()
 
 
+def empty_cache() -> None:
+    """Returns freed blocks and remembered graphs to the system.
+
+    The library keeps both to make later calls faster. Arrays and graphs that are in use
+    are not affected, and neither is any result.
+    """
+    for clear in cache_clearers:
+        clear()
+    _core.empty_cache()
+
+
 def build_info() -> dict[str, Any]:
     """The SIMD target in use, and whether CUDA and MPI were built in."""
     return {"simd": _core.simd_target(), "cuda": _core.has_cuda(), "mpi": True}
+
+
+@atexit.register
+def _hold_daemon_threads() -> None:
+    if threading.active_count() > 1:  # Python has joined all the other threads by now.
+        _core.hold_daemon_threads()

@@ -4,10 +4,21 @@ Only multiprocessing's pickler sends a descriptor. Plain pickle stores the value
 since its output may outlive every process.
 """
 
+import contextlib
+import errno
 import os
 import weakref
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any
+
+from .. import _core
+from .available_memory import physical_memory_left
+
+_WORTH_CHECKING = 2**26
+
+
+class SharedMemoryError(OSError, MemoryError):
+    """There is no room for shared memory."""
 
 
 class Descriptor:
@@ -23,6 +34,29 @@ class Descriptor:
         from multiprocessing.reduction import DupFd
 
         return _receive, (DupFd(self.number),)
+
+
+def create(size: int) -> Descriptor:
+    """`size` bytes of zeros."""
+    # Past a container's limit, Linux would kill the process instead of refusing.
+    if size >= _WORTH_CHECKING and size > (left := physical_memory_left()):
+        raise SharedMemoryError(
+            errno.ENOMEM,
+            f"shared memory needs {size // 10**6:,} MB, but {left // 10**6:,} MB is "
+            "available",
+        )
+    with raising_memory_error():
+        return Descriptor(_core.create_shared_memory(size))
+
+
+@contextlib.contextmanager
+def raising_memory_error() -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        if error.errno in (errno.ENOMEM, errno.ENOSPC):
+            raise SharedMemoryError(*error.args) from None
+        raise
 
 
 def _receive(sent: Any) -> Descriptor:

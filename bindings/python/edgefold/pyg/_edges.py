@@ -13,6 +13,7 @@ from typing import Any, TypeVar
 import torch
 from torch import Tensor
 
+from .._base.runtime import cache_clearers
 from .._graph.graph import Graph
 from ._state import Declined, is_plain
 
@@ -114,6 +115,7 @@ _by_shape: weakref.WeakValueDictionary[Hashable, Edges] = weakref.WeakValueDicti
 # For each tensor that keeps Edges alive, in order of use. There is no lock, since a
 # weak reference's callback may run anywhere; each access is one atomic operation.
 _by_owner: dict[Hashable, tuple[weakref.ref[Any], Edges]] = {}
+cache_clearers.append(_by_owner.clear)
 
 
 def unwrapped(index: Any) -> Tensor:
