@@ -26,7 +26,7 @@
 #include "kernels/mpi/partition.h"
 #include "kernels/mpi/process_token.h"
 #include "kernels/mpi/transfers.h"
-#include "kernels/runtime/cpu_quota.h"
+#include "kernels/system/local_ranks.h"
 
 namespace edgefold::bindings {
 namespace {
@@ -184,7 +184,7 @@ void BindMpi(py::module_& module) {
       .def("exchange_function", &Exchange)
       .def("overlapped_function", &Overlapped)
       .def("pinned_function", &Pinned);
-  module.def("cpu_quota", &internal::CpuQuota);
+  module.def("cpus_of_rank", &internal::CpusOfRank);
   module.def("claim_rank", &internal::ClaimRank);
   module.def("become_worker", &internal::BecomeWorker);
   module.def("launched_place", &LaunchedPlace);

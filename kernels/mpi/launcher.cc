@@ -4,7 +4,6 @@
 
 #include <cstdint>
 #include <cstdlib>
-#include <fstream>
 #include <initializer_list>
 #include <stdexcept>
 #include <string_view>
@@ -88,23 +87,6 @@ const Launcher* LauncherOfCopies() {
       "to run it as a single rank, unset ", variable);
 }
 
-bool WasStartedWith(pid_t process, const std::string& wanted) {
-  std::ifstream file(Concat("/proc/", process, "/environ"));
-  for (std::string entry; std::getline(file, entry, '\0');) {
-    if (entry == wanted) return true;
-  }
-  return false;
-}
-
-// Returns 0 if the parent cannot be seen.
-pid_t ParentOf(pid_t process) {
-  std::ifstream file(Concat("/proc/", process, "/status"));
-  for (std::string line; std::getline(file, line);) {
-    if (line.starts_with("PPid:")) return std::stoi(line.substr(5));
-  }
-  return 0;
-}
-
 }  // namespace
 
 bool HasMpiLauncher() {
@@ -144,18 +126,6 @@ std::optional<Place> LaunchedPlace() {
 std::string RankIdentity() {
   return Concat(Setting("PMIX_NAMESPACE"), "/", Setting("PMIX_RANK"), "/",
                 Setting("SLURM_JOB_ID"), ".", Setting("SLURM_STEP_ID"));
-}
-
-std::vector<pid_t> Wrappers() {
-  const char* job =
-      Setting("PMIX_NAMESPACE").empty() ? "SLURM_STEP_ID" : "PMIX_NAMESPACE";
-  const std::string entry = Concat(job, "=", Setting(job));
-  std::vector<pid_t> wrappers;
-  for (pid_t process = getppid(); process > 0 && WasStartedWith(process, entry);
-       process = ParentOf(process)) {
-    wrappers.push_back(process);
-  }
-  return wrappers;
 }
 
 }  // namespace edgefold::internal

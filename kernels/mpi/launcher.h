@@ -5,11 +5,8 @@
 #ifndef EDGEFOLD_KERNELS_MPI_LAUNCHER_H_
 #define EDGEFOLD_KERNELS_MPI_LAUNCHER_H_
 
-#include <sys/types.h>
-
 #include <optional>
 #include <string>
-#include <vector>
 
 namespace edgefold::internal {
 
@@ -36,10 +33,6 @@ std::optional<Place> LaunchedPlace();
 // Text that is the same in a rank and in its descendants, but differs in a job
 // that one of them launches.
 std::string RankIdentity();
-
-// The ancestors of this process that descend from the launcher, such as a
-// wrapper script. The parent is first.
-std::vector<pid_t> Wrappers();
 
 }  // namespace edgefold::internal
 

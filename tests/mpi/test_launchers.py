@@ -4,6 +4,8 @@ import os
 import subprocess
 import sys
 
+import pytest
+
 from launching import mpirun
 
 # Each forked child reads the environment afresh, which is faster than a new Python.
@@ -101,3 +103,88 @@ def test_ranks_share_the_cores(monkeypatch):
     monkeypatch.delenv("OMP_NUM_THREADS", raising=False)
     done = mpirun(2, "-c", THREADS)
     assert done.returncode == 0, done.stderr
+
+
+# A machine of 16 cores, whose processes are bound to as many as their $CORES says.
+SIXTEEN_CORES = r"""
+#define _GNU_SOURCE
+#include <sched.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+int sched_getaffinity(pid_t process, size_t size, cpu_set_t* set) {
+  char path[64], *entry = NULL;
+  size_t capacity = 0;
+  int cores = 16;
+  sprintf(path, "/proc/%d/environ", process ? process : getpid());
+  FILE* file = fopen(path, "r");
+  while (file && getdelim(&entry, &capacity, 0, file) > 0)
+    sscanf(entry, "CORES=%d", &cores);
+  if (file) fclose(file);
+  memset(set, 0, size);
+  for (int core = 0; core < cores; ++core) CPU_SET_S(core, size, set);
+  return 0;
+}
+"""
+COUNTS = (
+    "import edgefold.mpi, edgefold as ef, os;"
+    "print(ef.get_num_threads(), os.environ.get('OMP_NUM_THREADS'))"
+)
+
+
+@pytest.fixture
+def sixteen_cores(tmp_path, monkeypatch):
+    monkeypatch.delenv("OMP_NUM_THREADS", raising=False)
+    compiler = [os.environ["CC"], "-shared", "-fPIC", "-o", tmp_path / "cores.so"]
+    subprocess.run([*compiler, "-xc", "-"], input=SIXTEEN_CORES, text=True, check=True)
+    return str(tmp_path / "cores.so")
+
+
+def test_bound_ranks_behind_wrappers_keep_their_cores(sixteen_cores):
+    shell = ["bash", "-c", '"$@"; exit', "-"]
+    python = ["env", f"LD_PRELOAD={sixteen_cores}", sys.executable, "-c", COUNTS]
+    done = mpirun(2, "CORES=8", *shell, *shell, *python, python="env")
+    assert "".join(done.stdout.split()) == "8888", done.stderr
+
+
+def test_ranks_under_srun_share_the_cores(sixteen_cores):
+    tasks = "SLURM_STEP_TASKS_PER_NODE"
+    cases = {
+        f"{tasks}=4": "4 4",
+        f"{tasks}=8(x2),2 SLURM_NODEID=1": "2 2",
+        f"{tasks}=8(x2),2 SLURM_NODEID=2": "8 8",
+        f"{tasks}=2 SLURM_CPUS_ON_NODE=6": "3 3",
+        f"{tasks}=2 SLURM_CPUS_ON_NODE=16 SLURM_CPUS_PER_TASK=5": "5 5",
+        f"{tasks}=2 SLURM_CPUS_PER_TASK=99999999999999999999": "16 16",
+        f"{tasks}=2 OMP_NUM_THREADS=3": "3 3",
+        f"{tasks}=1 SLURM_CPUS_PER_TASK=1 OMPI_COMM_WORLD_LOCAL_SIZE=4": "4 4",
+        f"{tasks}=1(x4)": "16 None",
+        f"{tasks}=x,(x-1),,( SLURM_NODEID=7 OMPI_COMM_WORLD_LOCAL_SIZE=no": "16 None",
+        "SLURM_NTASKS=4 SLURM_TASKS_PER_NODE=4": "16 None",
+    }
+    assert outputs(COUNTS, cases, LD_PRELOAD=sixteen_cores) == cases
+
+
+def test_ranks_share_a_containers_quota(sixteen_cores, tmp_path):
+    """A private mount over /sys/fs/cgroup gives it 6 CPUs, in both versions of cgroups."""
+    (tmp_path / "cpu").mkdir()
+    (tmp_path / "cpu.max").write_text("600000 100000")
+    (tmp_path / "cpu/cpu.cfs_quota_us").write_text("600000")
+    (tmp_path / "cpu/cpu.cfs_period_us").write_text("100000")
+    mount = 'mount --bind "$0" /sys/fs/cgroup && exec "$@"'
+    limited = [
+        "env",
+        "unshare",
+        "--map-root-user",
+        "--mount",
+        "sh",
+        "-c",
+        mount,
+        tmp_path,
+    ]
+    if subprocess.run([*limited, "true"], check=False).returncode != 0:
+        pytest.skip("this user may not make a mount namespace")
+    rank = ["env", f"LD_PRELOAD={sixteen_cores}", "OMPI_COMM_WORLD_LOCAL_SIZE=2"]
+    output = subprocess.check_output([*limited, *rank, sys.executable, "-c", COUNTS])
+    assert output.split() == [b"3", b"3"]

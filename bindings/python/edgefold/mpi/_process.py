@@ -17,10 +17,9 @@ def prepare() -> None:
 
 
 def _divide_cores() -> None:
-    """Ranks on one machine divide its cores. The kernels find their quota themselves."""
-    alone = os.environ.get("OMPI_COMM_WORLD_LOCAL_SIZE", "1") == "1"
-    if not (alone or "OMP_NUM_THREADS" in os.environ):
-        _plugins.limit_threads(_core.cpu_quota())
+    """Ranks on one machine divide its cores, unless the user has chosen a count."""
+    if not os.environ.get("OMP_NUM_THREADS") and (count := _core.cpus_of_rank()):
+        _plugins.limit_threads(count)
 
 
 def _abort_on_uncaught_exceptions() -> None:
