@@ -19,6 +19,7 @@
 #include "kernels/reduce.h"
 #include "kernels/runtime/threads.h"
 #include "kernels/system/pages.h"
+#include "kernels/topology/graph_directory.h"
 
 namespace edgefold::bindings {
 namespace {
@@ -36,6 +37,7 @@ void TranslateErrors(std::exception_ptr thrown) {
 
 void EmptyCache() {
   const ReleasedGil unlocked;
+  internal::DropKeptGraphs();
   internal::ReleaseSparePages();
   malloc_trim(0);  // Blocks of less than 1 MiB come from malloc.
 }

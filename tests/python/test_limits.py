@@ -8,6 +8,8 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+import torch
+from torch.fx.experimental.proxy_tensor import make_fx
 
 import edgefold as ef
 from edgefold._base import shared_memory
@@ -173,16 +175,30 @@ def test_shared_memory_that_the_machine_would_be_killed_for(monkeypatch):
         ef.asarray(np.broadcast_to(np.uint8(0), 2 * 10**8)).share_memory()
 
 
-def test_empty_cache_returns_freed_blocks():
-    def mapped():
-        return counters(Path("/proc/self/status"))["VmSize"]
+def mapped():
+    return counters(Path("/proc/self/status"))["VmSize"]
 
+
+def test_empty_cache_returns_freed_blocks():
     kept = ef.asarray(np.arange(2.0**18)).__dlpack__(copy=True)
     ef.empty(2**26, "uint8")
     before = mapped()
     assert ef.empty_cache() is None
     assert before - mapped() >= 2**26
     assert_equal(ef.Array(kept), np.arange(2.0**18))
+
+
+def test_empty_cache_drops_the_graphs_that_programs_built():
+    ids = torch.zeros(2**22, dtype=torch.int64)
+    program = make_fx(
+        lambda ids: ef.Graph.from_edges(ids, ids, 1).in_degrees(like=ids)
+    )(ids)
+    ef.empty_cache()
+    before = mapped()
+    assert program(ids).tolist() == [len(ids)]
+    assert mapped() - before >= 8 * len(ids)
+    ef.empty_cache()
+    assert mapped() - before < 2 * len(ids)
 
 
 NO_ROOM_FOR_THREADS = """
