@@ -7,6 +7,8 @@ does so even if the storage is absent or too small, and the kernels would then c
 import torch
 from torch import Tensor
 
+from . import old_vmap
+
 _functorch = torch._C._functorch
 _PLAIN = (Tensor, torch.nn.Parameter)
 _ADVICE = {
@@ -81,9 +83,7 @@ def _unwrapped(tensor: Tensor) -> Tensor:
     if torch._is_functional_tensor(tensor):
         torch._sync(tensor)  # type: ignore[attr-defined, no-untyped-call]
         return torch._from_functional_tensor(tensor)
-    if _functorch.is_functorch_wrapped_tensor(
-        tensor
-    ) or _functorch.is_legacy_batchedtensor(tensor):
+    if _functorch.is_functorch_wrapped_tensor(tensor) or old_vmap.is_batch(tensor):
         return _out_of_transform(tensor)
     # These are found by name, so that neither package needs to be imported.
     for kind in type(tensor).__mro__:
@@ -105,7 +105,7 @@ def _out_of_transform(tensor: Tensor) -> Tensor:
             "torch.vmap cannot map over ids or segment lengths; pass them with "
             "in_dims=None, or loop over the samples"
         )
-    if _functorch.is_legacy_batchedtensor(tensor):
+    if old_vmap.is_batch(tensor):
         raise NotImplementedError(
             "PyTorch's old vmap, behind vectorize=True, has no rules for "
             "extensions in forward mode; use torch.func"
