@@ -2,7 +2,7 @@
 
 import pytest
 
-from example_runs import mean_accuracy_on_cora, needs_cora, run_example
+from example_runs import mean_accuracy_on_cora, needs_cora, numbers, run_example
 
 
 @pytest.fixture(autouse=True)
@@ -20,3 +20,11 @@ def test_it_says_where_to_get_the_files():
     done = run_example("gcn_cora_jax.py")
     assert done.returncode == 2, done.stderr
     assert "github.com/kimiyoung/planetoid" in done.stderr
+
+
+def test_a_model_is_trained_exported_and_served(tmp_path):
+    for command in ("train", "serve"):
+        done = run_example("serve_jax.py", command, tmp_path / "model.bin")
+        assert done.returncode == 0, done.stderr
+    # From its own features alone, a node's class can be told 55% of the time.
+    assert numbers(r"^accuracy (\d\.\d\d)\n$", done.stdout)[0] >= 0.85

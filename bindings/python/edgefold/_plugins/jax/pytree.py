@@ -3,24 +3,22 @@
 from typing import Any
 
 import jax
-import numpy as np
 
-from ..interface import Array, Graph, asarray
+from ..interface import Array, Graph
 
 
-def _copy_of(image: Any) -> Any:
-    # The library's own copy is aligned, so JAX does not copy it again.
-    own = asarray(image)
-    copy = Array(own._copy_to(own.device))
+def _new_leaf(image: Any) -> Any:
     with jax.ensure_compile_time_eval():
-        if own.device != "cpu":
+        if isinstance(image, Array):  # It is on a GPU.
             # XLA must own it: it lets go of another's memory while work on that is
             # pending, and cannot take it as a donation.
-            view = jax.dlpack.from_dlpack(copy)
+            view = jax.dlpack.from_dlpack(Array(image._copy_to(image.device)))
             return jax.device_put(view, may_alias=False).block_until_ready()
-        # On the host even if there is a GPU, but free to move between CPU devices.
+        # The leaf shares the image's memory, by whose address a kernel finds the graph
+        # at once. That is safe, since XLA copies a donated array that it does not own.
+        # It is on the host even if there is a GPU, but free to move between CPU devices.
         with jax.default_device(jax.local_devices(backend="cpu")[0]):
-            return jax.device_put(np.asarray(copy))
+            return jax.device_put(image)
 
 
 def leaf_of(graph: Graph) -> Any:
@@ -30,7 +28,7 @@ def leaf_of(graph: Graph) -> Any:
     # The last leaf is deleted if it was donated to a jitted function.
     if not isinstance(leaf, jax.Array) or leaf.is_deleted():
         graph._concrete()
-        leaf = graph._converted["jax"] = _copy_of(graph._image)
+        leaf = graph._converted["jax"] = _new_leaf(graph._image)
     return leaf
 
 
