@@ -174,7 +174,8 @@ void RunGraphOp(const Context& context, const GraphOp& op, CompiledCall call) {
   const GraphOp::Results results = op.run(context, arguments);
   size_t next = 0;
   if (results.graph)
-    WriteGraph(context, *results.graph, At(call.outputs, next++));
+    WriteGraph(context, *results.graph,
+               arguments.made.ImageIn(At(call.outputs, next++)));
   for (const Array& ids : results.ids)
     WriteIds(context, ids, At(call.outputs, next++));
 }

@@ -1,8 +1,10 @@
 #include "bindings/compiled/graph_op.h"
 
 #include <algorithm>
+#include <memory>
 #include <utility>
 
+#include "kernels/layout/strided.h"
 #include "kernels/message/maps.h"
 #include "kernels/message/text_reader.h"
 #include "kernels/topology/derived_graphs.h"
@@ -69,6 +71,17 @@ std::array<int64_t, GraphSizes::kLength> GraphSizes::Encode(
           graph.device().index() + 1};
 }
 
+TensorView GraphSizes::ImageIn(const TensorView& room) const {
+  if (counts[Axis::kLabel] != 0 || !room.IsContiguous()) return room;
+  const auto length = device.is_cpu() ? internal::GraphImage::Length
+                                      : internal::GpuImage::Length;
+  internal::PerAxis<int64_t> stored = CountsOfImage(*this);
+  const int64_t used = length(stored);
+  stored[Axis::kLabel] = 1;
+  if (room.size() == used || room.size() != length(stored)) return room;
+  return internal::Reinterpreted(room, room.dtype(), {used});
+}
+
 Graph GraphSizes::Find(const Context& context, const Array& image) const {
   // A program may copy a graph from one GPU to another, as the layout is the
   // same.
@@ -78,8 +91,9 @@ Graph GraphSizes::Find(const Context& context, const Array& image) const {
                    device.name(), ", but the program runs on ", own.name(),
                    "; move the graph with to()");
   }
-  const Topology found =
-      internal::FindGraph(context, image, CountsOfImage(*this));
+  const Topology found = internal::FindGraph(
+      context, Array(ImageIn(image), std::make_shared<Array>(image)),
+      CountsOfImage(*this));
   return Graph(reversed ? found.Reversed() : found);
 }
 

@@ -37,6 +37,11 @@ struct GraphSizes {
   Graph Find(const Context& context, const Array& image) const;
   Graph Adopt(const Array& image) const;
 
+  // A program with dynamic sizes leaves room in an image for the labels, even
+  // if their number turns out to be 0. This returns the image without that
+  // room.
+  TensorView ImageIn(const TensorView& room) const;
+
   internal::PerAxis<int64_t> counts;
   bool reversed = false;  // Whether it is the reverse of its image.
   Device device = {};

@@ -116,12 +116,16 @@ void DropUnusedNodes(Expression& expression) {
 
 std::vector<int> DropUnusedInputs(Expression& expression, size_t count) {
   std::vector<bool> used(expression.inputs.size());
+  // The first input in a table's domain says how many rows the table has.
+  const auto use_table = [&](int table) {
+    if (table >= 0) used[FirstInTable(expression.inputs, table)] = true;
+  };
   for (const Node& node : expression.nodes) {
     if (node.kind == Kind::kInput) used[node.axis] = true;
-    // The first input in a table's domain says how many rows the table has.
-    if (node.domain.table >= 0)
-      used[FirstInTable(expression.inputs, node.domain.table)] = true;
+    use_table(node.domain.table);
+    use_table(node.from.table);
   }
+  for (const ArraySpec& spec : expression.outputs) use_table(spec.table);
   std::vector<int> kept;
   std::vector<ArraySpec> inputs;
   std::vector<int64_t> numbers(used.size());
