@@ -11,6 +11,11 @@ G = ef.Graph.from_edge_index(EDGE_INDEX, 3)
 X, ROWS = np.ones((3, 2)), np.ones((4, 2))
 
 
+def test_two_arrays_for_from_edge_index():
+    with raises(TypeError, "edge_index, num_nodes", "from_edges"):
+        ef.Graph.from_edge_index(*EDGE_INDEX, 3)
+
+
 def test_an_edge_index_for_from_edges():
     for args, options in [((3,), {}), ((), {"num_nodes": 3}), ((), {})]:
         with raises(TypeError, "src, dst, num_nodes", "from_edge_index"):

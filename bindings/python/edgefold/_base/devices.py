@@ -39,8 +39,8 @@ def device_of(array: _core.Array) -> str:
 
 
 def device_number(name: str) -> int:
-    """0 for the CPU, or 1 + the number of a GPU."""
-    return 0 if name == "cpu" else int(name.partition(":")[2]) + 1
+    """1 + the number of a GPU, or else 0."""
+    return int(name.partition(":")[2]) + 1 if name.startswith("cuda") else 0
 
 
 def device_numbered(number: int) -> str:

@@ -115,9 +115,16 @@ class KernelCall(Call):
 
     def _check_devices(self, inputs: Sequence[Any]) -> None:
         device = self.graph.device
-        for spec, x in zip(self.function.inputs, inputs, strict=True):
-            may_be_on_host = spec.is_seed or spec.is_map
-            if not may_be_on_host and (own := self.backend.device(x)) != device:
+        placed = [
+            (spec, self.backend.device(x))
+            for spec, x in zip(self.function.inputs, inputs, strict=True)
+            if not (spec.is_seed or spec.is_map)  # Those may be on the host.
+            or (not isinstance(x, _core.Array) and self.backend.device(x) == "meta")
+        ]
+        if all(own == "meta" for _, own in placed):  # They have shapes, and no values.
+            return
+        for spec, own in placed:
+            if own != device:
                 raise ValueError(
                     f"{spec.name} must be on the graph's device, {device}, but is on "
                     f"{own}; move one of the two"

@@ -81,7 +81,7 @@ class Graph:
         # The library calls this too, since older torch.compile cannot trace __new__.
         if not _empty:
             raise TypeError(
-                "build a Graph with Graph.from_edges, from_csr or from_scipy"
+                "build a Graph with Graph.from_edges, from_edge_index, from_csr or from_scipy"
             )
         self._converted = {}
 
@@ -110,6 +110,8 @@ class Graph:
         """The native graph, which is looked up if a compiled program made this one."""
         if self._native is not None:
             return self._native
+        if getattr(self._image, "is_meta", False):
+            raise TypeError("a graph of meta ids works only with meta tensors")
         if compiler := compiler_of([self._image]):
             raise TypeError(
                 f"this graph is being traced by {compiler.name}, so it works only with "
@@ -160,6 +162,11 @@ class Graph:
         return _build("edges", num_nodes, mask, src=src, dst=dst)
 
     @classmethod
+    @arity.takes(
+        "edge_index",
+        "num_nodes",
+        otherwise="for two arrays, call Graph.from_edges(src, dst, num_nodes)",
+    )
     def from_edge_index(
         cls, edge_index: Any, num_nodes: int | tuple[int, int], *, mask: Any = None
     ) -> "Graph":
@@ -246,8 +253,11 @@ class Graph:
     def device(self) -> str:
         return device_numbered(self._sizes.gpu)
 
-    def to(self, device: Any) -> "Graph":
-        """This graph on a device: "cpu", "cuda", "cuda:1", or a framework's own."""
+    def to(self, device: Any, *, non_blocking: bool = False) -> "Graph":
+        """This graph on a device: "cpu", "cuda", "cuda:1", or a framework's own.
+
+        `non_blocking` is accepted as PyTorch passes it, but the copy always ends first.
+        """
         name = device_name(device)
         return self if name == self.device else Graph._wrap(self._concrete().to(name))
 
@@ -350,8 +360,9 @@ class Graph:
             "format_version": _PADDED_VERSION if (dst < 0).any() else _PLAIN_VERSION,
             "num_nodes": (self.num_src, self.num_dst),
             "dtype": dtype,
-            "src": src.tobytes(),
-            "dst": dst.tobytes(),
+            # torch.load takes an empty bytearray as weights, but not empty bytes.
+            "src": src.tobytes() or bytearray(),
+            "dst": dst.tobytes() or bytearray(),
         } | ({} if self.device == "cpu" else {"device": self.device})
 
     def __setstate__(self, state: dict[str, Any]) -> None:
@@ -381,7 +392,7 @@ def check_graph(graph: Any, argument: str = "graph") -> None:
     if not isinstance(graph, Graph):
         raise TypeError(
             f"{argument} must be an edgefold.Graph, but is {type(graph).__name__}; "
-            "build one with Graph.from_edges, from_csr or from_scipy"
+            "build one with Graph.from_edges, from_edge_index, from_csr or from_scipy"
         )
 
 

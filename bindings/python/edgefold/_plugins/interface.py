@@ -12,6 +12,7 @@ from .._base.array import Array, asarray
 from .._base.backend import Backend, Call, CompilingBackend, Layout
 from .._base.devices import device_name, device_number
 from .._base.numpy_backend import backend as numpy_backend
+from .._base.registry import backend_of
 from .._calls.compiled import call_by_name, output_device, run_by_name
 from .._core import (
     GradientViews,

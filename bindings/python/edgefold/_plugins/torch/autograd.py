@@ -32,11 +32,29 @@ def apply(call: Call, inputs: Sequence[Tensor]) -> Sequence[Tensor]:
     return outputs if len(outputs) == 1 else outputs[: call.num_results]
 
 
+def record_operator(call: Call, inputs: Sequence[Tensor]) -> Sequence[Tensor]:
+    """Like `apply`, from inside an operator. It gives the residuals too."""
+    if _transforms_active():
+        raise NotImplementedError(
+            "torch.func cannot differentiate an exported or traced program that calls "
+            "edgefold; use torch.autograd, or transform the model before exporting it"
+        )
+    outputs: Sequence[Tensor] = Recorded.apply(call, *inputs)  # type: ignore[no-untyped-call]
+    return outputs
+
+
+def is_transformed() -> bool:
+    return bool(_transforms_active() or forward_ad._current_level >= 0)
+
+
 def is_differentiating(tensors: Sequence[Tensor]) -> bool:
-    return (
-        _transforms_active()
-        or _records_gradient(tensors)
-        or any(forward_ad.unpack_dual(x).tangent is not None for x in tensors)
+    return _transforms_active() or has_derivative(tensors)
+
+
+def has_derivative(tensors: Sequence[Tensor]) -> bool:
+    return _records_gradient(tensors) or (
+        forward_ad._current_level >= 0
+        and any(forward_ad.unpack_dual(x).tangent is not None for x in tensors)
     )
 
 

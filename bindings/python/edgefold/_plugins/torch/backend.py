@@ -1,5 +1,6 @@
 """PyTorch's tensors. Its autograd is in autograd.py."""
 
+import operator
 from collections.abc import Sequence
 from typing import Any
 
@@ -8,7 +9,7 @@ from torch import Tensor
 from torch.autograd import forward_ad
 
 from ..interface import Array, Call, CompilingBackend, share_openmp_with
-from . import autograd, operators, storage
+from . import autograd, operators, pytree, storage
 
 # What torch.utils.dlpack calls, after checks that a capsule does not need.
 _to_capsule = torch._C._to_dlpack
@@ -29,7 +30,7 @@ class TorchBackend(CompilingBackend):
     _adopt_capsule = staticmethod(_from_capsule)
 
     def describe(self, array: Tensor, argument: str) -> tuple[tuple[int, ...], str]:
-        if not (array.is_cpu or array.is_cuda):
+        if not (array.is_cpu or array.is_cuda or array.is_meta):
             raise ValueError(
                 f"{argument} must be on the cpu or a CUDA device, but is on {array.device}"
             )
@@ -40,7 +41,8 @@ class TorchBackend(CompilingBackend):
                 "as with to_dense()"
             )
         shape = tuple(array.shape)
-        if _modes():  # Only axis 0 may stay symbolic.
+        if (_modes() or _jit_trace()) and array.is_floating_point():
+            # Features have fixed axes. The edges of an edge_index must stay symbolic.
             shape = shape[:1] + tuple(map(int, shape[1:]))
         return shape, _DTYPE_NAMES[array.dtype]
 
@@ -88,10 +90,14 @@ class TorchBackend(CompilingBackend):
         return torch.empty(shape, dtype=getattr(torch, dtype), device=device)
 
     def apply(self, call: Call, inputs: Sequence[Tensor]) -> Sequence[Tensor]:
-        if _modes() or _jit_trace():
-            call._check_devices(inputs)
-            call = call._traced()
-        return autograd.apply(call, inputs)
+        if not (_modes() or _jit_trace() or any(map(_is_meta, inputs))):
+            return autograd.apply(call, inputs)
+        call._check_devices(inputs)
+        is_saved = _jit_trace() or operators.is_exporting()
+        if is_saved and call._is_native and not autograd.is_transformed():
+            # The operator records its own gradient, so the program needs no residuals.
+            return call._traced().evaluate(inputs)
+        return autograd.apply(call._traced(), inputs)
 
     def cast(self, array: Tensor, dtype: str) -> Tensor:
         if not self.is_traced(array):
@@ -133,7 +139,7 @@ class TorchBackend(CompilingBackend):
             torch.autograd.graph.increment_version(out)
 
     def is_traced(self, array: Any) -> bool:
-        return bool(_modes() or _jit_trace())
+        return bool(_modes() or _jit_trace() or array.is_meta)
 
     def as_array(self, values: Any) -> Tensor:
         if isinstance(values, torch.SymInt):
@@ -149,10 +155,19 @@ class TorchBackend(CompilingBackend):
     def constant_beside(self, values: Any, like: Tensor) -> Tensor:
         return self.as_array(values).to(like.device)
 
+    def image_of(self, graph: Any) -> Tensor:
+        # `as_array` makes a constant that the program copies each time it runs, but most
+        # fake modes take no other kind.
+        mode = torch._C._get_dispatch_mode(torch._C._TorchDispatchModeKey.FAKE)
+        if mode is None or mode.allow_non_fake_inputs:
+            image: Tensor = pytree.image_of(graph)
+            return image
+        return self.as_array(graph._image)
+
     def index_type(self) -> str:
         return "int64"
 
-    trace_call = operators.trace_call
+    trace_call = staticmethod(operators.trace_call)
 
 
 # A dispatch mode, such as a compiler's, sees only PyTorch's operators. While one is
@@ -160,6 +175,7 @@ class TorchBackend(CompilingBackend):
 _modes = torch._C._len_torch_dispatch_stack
 _jit_trace = torch._C._is_tracing
 _transforms_active = torch._C._are_functorch_transforms_active
+_is_meta = operator.attrgetter("is_meta")  # Then the operator gives shapes alone.
 
 
 backend = TorchBackend()

@@ -17,10 +17,6 @@ from torch.utils import _pytree
 from edgefold import Message, fold, src
 
 from ..interface import Graph, kinds_by_name, tracing
-from . import operators
-from .backend import backend
-
-operators.define(backend, False)  # It must exist before tracing starts.
 
 _GRAPH = "a graph"  # Marks the tuple that stands for one.
 
@@ -30,7 +26,7 @@ class _DynamoTracer:
         flat = [self._flatten(x) for x in args]
         named = [self._flatten(x) for x in kwargs.values()]
         rebuilt = [
-            Graph._from_image(x[0], tuple(x[1].shape[1:]))
+            Graph._from_image(x[0], tuple([size.shape[1] for size in x[1:]]))
             if isinstance(x, tuple)
             else x
             for x in _call(name, flat, list(kwargs.keys()), named)
@@ -87,9 +83,9 @@ def _unflatten(value: Any) -> Any:
 def _call(name: str, args: Any, keywords: Any, values: Any) -> Any:
     kwargs = dict(zip(keywords, map(_unflatten, values), strict=True))
     result = tracing.functions[name](*map(_unflatten, args), **kwargs)
-    # Only tensors can come back, so a graph's sizes return as the shape of an empty one.
+    # Only tensors can come back, so each size of a graph is the shape of an empty one.
     return tuple(
-        (torch.as_tensor(x._image), torch.empty(0, *x._sizes))
+        (torch.as_tensor(x._image), *[torch.empty(0, size) for size in x._sizes])
         if isinstance(x, Graph)
         else x
         for x in (result if isinstance(result, tuple) else (result,))

@@ -1,5 +1,6 @@
-"""What must be in place for torch.compile as soon as PyTorch is imported."""
+"""What must be in place for torch.compile and torch.export as soon as PyTorch is imported."""
 
+import operator
 from typing import Any
 
 import torch
@@ -8,7 +9,9 @@ from torch.compiler import is_dynamo_compiling
 
 from edgefold import Message
 
-from ..interface import image_converters, tracing
+from ..interface import Graph, tracing
+from . import pytree  # noqa: F401 (it registers itself)
+from .operators import is_exporting
 
 # For each of a tensor's operators, the Message's that takes the same two operands.
 # The keys are names, since Dynamo in PyTorch 2.16 does not find a function in a dict.
@@ -28,12 +31,26 @@ _MIRRORS = {
     Tensor.__eq__.__name__: "__eq__",
     Tensor.ne.__name__: "__ne__",
 }
+# Under export, Dynamo passes Python's own operator. These are the Message's for it,
+# when the Message is on the left and when it is on the right.
+_OPERATORS = {
+    getattr(operator, prefix + name): (f"__{name}__", f"__r{name}__")
+    for name in ("add", "sub", "mul", "truediv", "matmul")
+    for prefix in ("", "i")
+} | {
+    getattr(operator, name): (f"__{name}__", f"__{mirror}__")
+    for pair in [("lt", "gt"), ("le", "ge"), ("eq", "eq"), ("ne", "ne")]
+    for name, mirror in (pair, pair[::-1])
+}
 
 
 def _meet_tensor(
     cls: Any, function: Any, types: Any, args: Any = (), kwargs: Any = None
 ) -> Any:
     """Dynamo gives an operator to its tensor operand, whichever side that is on."""
+    if is_exporting() and function in _OPERATORS:
+        side = 0 if isinstance(args[0], Message) else 1
+        return getattr(args[side], _OPERATORS[function][side])(args[1 - side])
     mirror = _MIRRORS.get(function.__name__)
     if mirror is None or kwargs or len(args) != 2 or not isinstance(args[1], Message):
         return NotImplemented
@@ -49,19 +66,8 @@ def _find_tracer() -> tracing.Tracer | None:
     return tracer
 
 
-def _as_tensor(image: Any) -> Any:
-    """Dynamo cannot run this conversion, so every graph makes it beforehand.
-
-    Dynamo can take the NumPy image instead, but not in inference mode or torch.func.
-    """
-    if image.__dlpack_device__()[0] != 1 and not torch.cuda.is_available():
-        return None
-    if not torch.is_inference_mode_enabled():
-        return torch._C._from_dlpack(image._legacy_capsule())
-    with torch.inference_mode(False):  # Otherwise training could not save the tensor.
-        return _as_tensor(image)
-
-
 Message.__torch_function__ = classmethod(_meet_tensor)  # type: ignore[attr-defined]
 tracing.tracer_finders.append(_find_tracer)
-image_converters["torch"] = _as_tensor
+# An exported program keeps its example inputs, which PyTorch loads as weights.
+if hasattr(torch.serialization, "add_safe_globals"):
+    torch.serialization.add_safe_globals([Graph])

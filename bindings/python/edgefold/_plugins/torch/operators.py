@@ -1,26 +1,26 @@
 """The two PyTorch operators that stand for all of our calls in a traced program.
 
+They exist as soon as PyTorch is imported, since a program may be loaded before any op
+has run. Exported programs store their names and arguments, so those cannot change.
 A compiler may neither move nor drop an `ordered_call`, which has one output.
 """
 
 import functools
 import itertools
-import threading
 from collections.abc import Sequence
 from typing import Any
 
 import torch
 from torch import Tensor
 
-from ..interface import Backend, Layout, call_by_name, output_device, run_by_name
-from .autograd import Recorded
+from ..interface import Layout, backend_of, call_by_name, output_device, run_by_name
+from . import autograd
 
 _library = torch.library.Library("edgefold", "FRAGMENT")
-_defining = threading.Lock()
+is_exporting = getattr(torch.compiler, "is_exporting", lambda: False)
 
 
 def trace_call(
-    backend: Backend,
     name: str,
     sizes: Sequence[int],
     inputs: Sequence[Tensor],
@@ -28,12 +28,14 @@ def trace_call(
     ordered: bool = False,
 ) -> Sequence[Tensor]:
     extents = [extent for shape, _ in outputs for extent in shape]
+    if torch._C._is_tracing():  # torch.jit.trace gives each size as a tensor.
+        sizes, extents = [*map(int, sizes)], [*map(int, extents)]
     ranks = [len(shape) for shape, _ in outputs]
     dtypes = " ".join(dtype for _, dtype in outputs)
-    with _defining:
-        operator = define(backend, ordered)
-    results = operator(name, sizes, inputs, extents, ranks, dtypes)
-    return [results] if ordered else [*results]
+    if ordered:
+        _declare_effect()
+        return [_ordered_call(name, sizes, inputs, extents, ranks, dtypes)]
+    return [*_call(name, sizes, inputs, extents, ranks, dtypes)]
 
 
 def _layouts(extents: Sequence[int], ranks: Sequence[int], dtypes: str) -> list[Layout]:
@@ -42,33 +44,34 @@ def _layouts(extents: Sequence[int], ranks: Sequence[int], dtypes: str) -> list[
     return list(zip(shapes, dtypes.split(), strict=True))
 
 
-@functools.cache
-def define(backend: Backend, ordered: bool) -> Any:
-    """Only on first use, so that eager calls depend on none of this private API."""
-    label = "ordered_call" if ordered else "call"
+def _define(label: str, returns: str) -> Any:
     _library.define(
         f"{label}(str name, SymInt[] sizes, Tensor[] inputs, SymInt[] extents, "
-        f"int[] ranks, str dtypes) -> {'Tensor' if ordered else 'Tensor[]'}"
+        f"int[] ranks, str dtypes) -> {returns}"
     )
     operator = getattr(torch.ops.edgefold, label).default
-    as_returned: Any = (lambda results: results[0]) if ordered else list
+    as_returned: Any = (lambda results: results[0]) if returns == "Tensor" else list
 
     def run(name: str, sizes: Any, inputs: Any, *outputs: Any) -> Any:
+        backend = backend_of(inputs[0], "graph")
         return as_returned(
             run_by_name(backend, name, sizes, inputs, _layouts(*outputs))
         )
 
     def fake(name: str, sizes: Any, inputs: Any, *outputs: Any) -> Any:
+        backend = backend_of(inputs[0], "graph")
         device = output_device(backend, name, sizes, inputs)
+        if any(x.is_meta for x in inputs):
+            device = "meta"
         return as_returned([backend.empty(*x, device) for x in _layouts(*outputs)])
 
     def record(name: str, sizes: Any, inputs: Any, *outputs: Any) -> Any:
         """Keeps a program differentiable that was traced without its backward pass."""
-        if not (torch.is_grad_enabled() and any(x.requires_grad for x in inputs)):
+        if not autograd.has_derivative(inputs):
             with torch._C._AutoDispatchBelowAutograd():
                 return operator(name, sizes, inputs, *outputs)
-        call = call_by_name(backend, name, sizes, inputs[0])._traced()
-        recorded = Recorded.apply(call, *inputs[1:])  # type: ignore[no-untyped-call]
+        call = call_by_name(backend_of(inputs[0], "graph"), name, sizes, inputs[0])
+        recorded = autograd.record_operator(call._traced(), inputs[1:])
         return as_returned(recorded[: len(_layouts(*outputs))])
 
     _library.impl(label, run, "CPU")
@@ -79,11 +82,19 @@ def define(backend: Backend, ordered: bool) -> Any:
         getattr(torch.library, "register_fake", None) or torch.library.impl_abstract
     )
     register(f"edgefold::{label}", fake, lib=_library)
-    if ordered:
-        torch.fx.node.has_side_effect(operator)
+    return operator
+
+
+_call = _define("call", "Tensor[]")
+_ordered_call = _define("ordered_call", "Tensor")
+
+
+@functools.cache
+def _declare_effect() -> None:
+    """Only on first use, so that nothing else depends on this private API."""
+    torch.fx.node.has_side_effect(_ordered_call)
     # Before PyTorch 2.5, a backward pass could have no effects.
-    if ordered and torch.__version__ >= (2, 5):  # type: ignore[operator]
+    if torch.__version__ >= (2, 5):  # type: ignore[operator]
         from torch._higher_order_ops import effects
 
-        effects._register_effectful_op(operator, effects._EffectType.ORDERED)
-    return operator
+        effects._register_effectful_op(_ordered_call, effects._EffectType.ORDERED)
