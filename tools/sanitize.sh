@@ -11,6 +11,7 @@ python_tests=(
   tests/python/test_{properties,dlpack,dlpack_fuzz,pickle_fuzz,array,graph,graph_errors}.py
   tests/python/test_{attention,softmax,ops,errors,layouts,maps,out,widths,hubs}.py
   tests/python/test_fold_{calls,errors,fuzz,typed_products}.py tests/python/test_padding.py
+  tests/python/test_{op_names_fuzz,graph_images,masked_rows,torch_storage}.py
   tests/jax/test_jax_graphs.py -k "not memory and not array_of_messages"
 )
 

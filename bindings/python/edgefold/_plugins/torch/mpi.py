@@ -6,6 +6,7 @@ from typing import Any
 import torch
 
 from ..interface import GradientViews, mpi_support
+from . import storage
 from .autograd import is_differentiating
 
 
@@ -55,7 +56,8 @@ class _Torch(mpi_support.MpiSupport):
         self, parameters: Sequence[Any], max_over_ranks: Any
     ) -> GradientViews:
         gradients = [parameter.grad for parameter in parameters]
-        if views := GradientViews.borrow(gradients, self._needs_copy):
+        is_stored = all(x is None or storage.is_stored(x) for x in gradients)
+        if is_stored and (views := GradientViews.borrow(gradients, self._needs_copy)):
             return views
         exported: list[object] = []
         addresses = set()  # torch.autograd.grad gives a and b of `a + b` one tensor.
@@ -63,6 +65,8 @@ class _Torch(mpi_support.MpiSupport):
             if x is None:
                 exported.append(None)
                 continue
+            if not (is_stored or x.is_sparse or storage.is_stored(x)):
+                x = parameter.grad = storage.stored(x, "a gradient")
             if self._needs_copy(x) or (x.numel() and x.data_ptr() in addresses):
                 x = parameter.grad = x.to_dense().clone()
             addresses.add(x.data_ptr())
