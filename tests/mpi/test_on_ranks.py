@@ -27,3 +27,8 @@ def test_without_mpirun():
         check=False,
     )
     assert done.returncode == 0, done.stdout + done.stderr
+
+
+def test_stored_programs_serve_only_their_own_process(tmp_path):
+    for _ in range(2):
+        run_suites(2, SUITES / "stored_programs.py", settings={"STORED": str(tmp_path)})
