@@ -77,6 +77,7 @@ edgefold_cc_test(
         "graph_test.cc",
         "grouping_test.cc",
         "memory_test.cc",
+        "simd_targets_test.cc",
     ],
     deps = [
         ":cpu_platform",
@@ -85,6 +86,7 @@ edgefold_cc_test(
         "//kernels",
         "//kernels:topology",
         "//kernels/cpu",
+        "//kernels/cpu:simd",
         "@dlpack",
     ],
 )
