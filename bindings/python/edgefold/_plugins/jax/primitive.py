@@ -1,6 +1,7 @@
 """The one JAX primitive that runs every Function. Its rules are the Function's own."""
 
 from collections.abc import Sequence
+from contextvars import ContextVar
 from typing import Any
 
 import jax
@@ -16,25 +17,36 @@ from . import placement, vectorising
 # Call for an image.
 _kernel = Primitive("edgefold")
 _kernel.multiple_results = True
+# The image, `call_on` and Call that this thread is binding. If it runs at once, as it does
+# outside jit, its graph need not be found again from the image.
+_binding: ContextVar[tuple[Any, Any, Call] | None] = ContextVar("binding", default=None)
 
 
 def bind(call: Call, inputs: Sequence[Any]) -> Sequence[Any]:
     image, call_on = call._split()
-    operands = map(placement.replicated, (image, *inputs))
-    outputs: Sequence[Any] = _kernel.bind(*operands, call_on=call_on)
+    operands = [*map(placement.replicated, (image, *inputs))]
+    token = _binding.set((image, call_on, call))
+    try:
+        outputs: Sequence[Any] = _kernel.bind(*operands, call_on=call_on)
+    finally:
+        _binding.reset(token)
     return outputs
 
 
 def _run_now(image: Any, *inputs: Any, call_on: Any) -> Any:
     """On the CPU this avoids XLA, which would compile again for each new size."""
     arrays = [x if isinstance(x, jax.Array) else jnp.asarray(x) for x in inputs]
-    call = call_on(image)
+    bound = _binding.get()
+    if bound is not None and bound[0] is image and bound[1] is call_on:
+        call = bound[2]
+    else:
+        call = call_on(image)
     if background.waits and call.ordered:
         background.wait()
     if call._graph_device() == "cpu" and placement.on_first_cpu([image, *arrays]):
         outputs = call._outputs(arrays)
         target = placement.commitment_of([*arrays, image])
-        return outputs if target is None else jax.device_put(outputs, target)
+        return [y if target is None else jax.device_put(y, target) for y in outputs]
     if call.ordered:  # XLA would raise a collective's errors late, and as its own.
         outputs = call._outputs_on_host([*map(np.asarray, arrays)])
         return [jax.device_put(y, arrays[0].sharding) for y in outputs]

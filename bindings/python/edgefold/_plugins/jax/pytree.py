@@ -24,6 +24,7 @@ def _new_leaf(image: Any) -> Any:
 def leaf_of(graph: Graph) -> Any:
     image, leaf = graph._image, graph._converted.get("jax")
     if graph._native is None and (leaf is image or isinstance(image, jax.Array)):
+        graph._converted["jax"] = image  # So that it stays the leaf, on its devices.
         return image
     # The last leaf is deleted if it was donated to a jitted function.
     if not isinstance(leaf, jax.Array) or leaf.is_deleted():
