@@ -87,7 +87,7 @@ def put(mesh, values, *spec):
 
 
 def on_one_device(function, *arguments):
-    with jax.set_mesh(None):
+    with jax.set_mesh(jax.sharding.Mesh(jax.devices()[:1], ("one",))):
         return jax.tree.map(np.asarray, function(*arguments))
 
 
@@ -160,18 +160,21 @@ def test_stacked_graphs_and_ids(mesh, spec):
             check(mesh, function(*arguments), expected)
 
 
-def test_samples_on_two_axes_and_forward_mode():
+@pytest.mark.parametrize(
+    ("op", "axis"),
+    [(functools.partial(ef.ops.copy_u_sum, GRAPH), 1), (Spread(GRAPH), 0)],
+)
+def test_samples_on_two_axes_and_forward_mode(op, axis):
     mesh = jax.make_mesh((2, 2), ("i", "j"), axis_types=(AxisType.Explicit,) * 2)
-    xs = np.arange(32, dtype=np.float32).reshape(2, 4, 2, 2)
+    xs = np.arange(64, dtype=np.float32).reshape(2, 4, 4, 2)
 
     def run(op, xs):
-        mapped = jax.vmap(jax.vmap(lambda x: op(x) ** 2 + x, 1, 1))
+        mapped = jax.vmap(jax.vmap(lambda x: op(x) ** 2 + x, axis, axis))
         return *jax.jvp(mapped, (xs,), (xs,)), *with_gradient(mapped, xs)
 
     expected = run(lambda x: total(x[SRC]), xs)
     with jax.set_mesh(mesh):
-        for op in (functools.partial(ef.ops.copy_u_sum, GRAPH), Spread(GRAPH)):
-            check(mesh, run(op, put(mesh, xs, "i", None, "j")), expected)
+        check(mesh, run(op, put(mesh, xs, "i", *[None] * axis, "j")), expected)
 
 
 def test_a_graph_on_a_mesh(mesh):

@@ -161,11 +161,7 @@ def test_ids_are_not_narrowed_silently():
 def test_a_changed_image_is_refused(word, value):
     edges = batch(3)
     (image,), structure = jax.tree.flatten(edges.graph)
-    # With another key, it is read afresh and not found.
-    changed = structure.unflatten([image.at[1].add(1).at[word].set(value)])
-    if word == 0:
-        check(jit(step)(changed, X), edges)
-        return
+    changed = structure.unflatten([image.at[word].set(value)])
     with raises(RUN_TIME_ERRORS, "graph", "changed"):
         jax.block_until_ready(jit(step)(changed, X))
 
