@@ -166,6 +166,12 @@ def test_ranks_under_srun_share_the_cores(sixteen_cores):
     assert outputs(COUNTS, cases, LD_PRELOAD=sixteen_cores) == cases
 
 
+def test_ranks_that_never_import_mpi_share_the_cores_too(sixteen_cores):
+    source = "import edgefold as ef; print(ef.get_num_threads())"
+    cases = {"SLURM_STEP_TASKS_PER_NODE=4": "4", "SLURM_NTASKS=4": "16"}
+    assert outputs(source, cases, LD_PRELOAD=sixteen_cores) == cases
+
+
 def test_ranks_share_a_containers_quota(sixteen_cores, tmp_path):
     """A private mount over /sys/fs/cgroup gives it 6 CPUs, in both versions of cgroups."""
     (tmp_path / "cpu").mkdir()

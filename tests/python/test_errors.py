@@ -106,8 +106,12 @@ class TestOperand:
             call(ones, **{name: value})
 
     def test_on_another_device(self, name):
+        operand = {name: torch.ones(9, 2, device="meta")}
+        if name == "data":  # It is the only operand, so the call gives a shape.
+            assert call(torch.ones, **operand).is_meta
+            return
         with raises(ValueError, name, "meta", "cpu"):
-            call(torch.ones, **{name: torch.ones(9, 2, device="meta")})
+            call(torch.ones, **operand)
 
     def test_sparse(self, name):
         with raises((TypeError, ValueError), name):

@@ -99,7 +99,7 @@ def test_a_very_long_name_does_not_overflow_the_stack():
 
 
 def test_a_program_for_a_gpu_runs_only_in_its_own_release():
-    name, (sizes, *rest) = next(x for x in calls().items() if "fold" in op_of(x[0]))
+    name, (sizes, *_) = next(x for x in calls().items() if "fold" in op_of(x[0]))
     # The operator would first ask PyTorch for that GPU.
     with pytest.raises(RuntimeError, match="only in the release"):
         ef._core.run_compiled_call(foreign(op_of(name)), [*sizes[:5], 1], [], [], None)

@@ -186,6 +186,24 @@ def test_decompositions_keep_a_program_whole():
     )
 
 
+BUILT_BEFORE_TORCH = """
+import edgefold as ef
+graph = ef.Graph.from_edges([0, 1], [1, 1], 2)
+import torch
+
+class Sum(torch.nn.Module):
+    def forward(self, g, x):
+        return ef.ops.copy_u_sum(g, x) + ef.ops.copy_u_max(graph, x)
+
+given = graph, torch.tensor([1.0, 2.0])
+print(torch.export.export(Sum(), given).module()(*given).tolist())
+"""
+
+
+def test_a_graph_that_was_built_before_pytorch_was_imported():
+    assert processes.run(BUILT_BEFORE_TORCH) == "[0.0, 5.0]\n"
+
+
 COMPILE_TWICE = """
 import os, sys
 os.environ["TORCHINDUCTOR_CACHE_DIR"] = sys.argv[1]

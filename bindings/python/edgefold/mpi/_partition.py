@@ -84,7 +84,7 @@ class Partition(Graph):
     def num_src(self) -> int:
         return self.num_dst
 
-    def to(self, device: Any) -> "Partition":
+    def to(self, device: Any, *, non_blocking: bool = False) -> "Partition":
         """This partition on a device. No other rank takes part."""
         local = super().to(device)
         return self if local is self else self._kind.wrap(local)

@@ -17,7 +17,7 @@ from torch.utils import _pytree
 
 from edgefold import empty
 
-from ..interface import Graph, image_converters, tracing
+from ..interface import Graph, asarray, image_converters, tracing
 
 _KEYS = ("image", "sources", "destinations", "edges")
 # A graph keeps its leaves, as export takes a new tensor for a changed attribute.
@@ -44,7 +44,8 @@ def image_of(graph: Graph) -> Any:
     if graph._native is None and isinstance(graph._image, Tensor):
         return graph._image
     if graph._converted.get("torch") is None:  # It was built before `import torch`.
-        graph._converted["torch"] = _as_tensor(graph._concrete().image())
+        graph._concrete()
+        graph._converted["torch"] = _as_tensor(asarray(graph._image))
     return graph._converted["torch"]
 
 
@@ -85,7 +86,7 @@ def _unflatten(children: Iterable[Any], context: Any) -> Graph:
 
 
 def _rows_of(leaf: Any) -> Any:
-    shape = getattr(leaf, "shape", ())
+    shape: Sequence[Any] = getattr(leaf, "shape", ())
     return shape[0] if len(shape) > 0 else 0
 
 
