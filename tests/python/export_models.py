@@ -53,6 +53,8 @@ def maps_and_segments(g, x, e, w):
             "sum", "mul", g, "src", "edge", x, e, lhs_map=g.in_degrees(like=x) % 2
         ),
         ef.copy_reduce("sum", g, "src", x, 2, out_map=g.out_degrees(like=x) % 2),
+        ef.ops.gather_mm(e[:, 0], w[..., None] * w[0], idx_b=kinds),
+        ef.ops.segment_mm(e[:, 0], x.mT, g.in_degrees(like=x)),
         ef.ops.segment_reduce(g.in_degrees(like=x), e, "mean"),
     )
 

@@ -7,6 +7,7 @@ import pytest
 import torch
 from torch._dynamo.testing import CompileCounterWithBackend
 from torch.export import Dim
+from torch.fx.experimental.proxy_tensor import make_fx
 from torch.testing import assert_close
 from torch.utils import _pytree
 
@@ -92,6 +93,8 @@ def test_strict_export(form):
     model = Model(graph=given[0] if form == "attribute" else None)
     given = (None, *given[1:]) if form == "attribute" else given
     module = reloaded(model, given, strict=True)
+    if form == "argument":
+        given = graph_of(*inputs(seed=1))
     assert_close(with_gradients(module, *given), with_gradients(model, *given))
 
 
@@ -176,6 +179,8 @@ def test_other_derivatives_of_a_loaded_program():
         torch.func.jvp(lambda x: module(ids, x, e), (x,), (x,))
     with pytest.raises(NotImplementedError, match="torch.func"):
         torch.func.grad(lambda x: module(ids, x, e)[0].sum())(x)
+    with pytest.raises(NotImplementedError, match="torch.func"), torch.no_grad():
+        torch.vmap(lambda x: module(ids, x, e))(x[None])
 
 
 def test_decompositions_keep_a_program_whole():
@@ -202,6 +207,24 @@ print(torch.export.export(Sum(), given).module()(*given).tolist())
 
 def test_a_graph_that_was_built_before_pytorch_was_imported():
     assert processes.run(BUILT_BEFORE_TORCH) == "[0.0, 5.0]\n"
+
+
+BUILT_DURING_THE_IMPORT = """
+import sys, threading, time
+import edgefold as ef
+thread = threading.Thread(target=__import__, args=["torch"])
+thread.start()
+while "torch" not in sys.modules:
+    time.sleep(0.01)
+graph = ef.Graph.from_edges([0], [0], 1)
+thread.join()
+import torch
+print(len(torch.utils._pytree.tree_leaves(graph)))
+"""
+
+
+def test_a_graph_that_is_built_while_another_thread_imports_pytorch():
+    assert processes.run(BUILT_DURING_THE_IMPORT) == "4\n"
 
 
 COMPILE_TWICE = """
@@ -275,6 +298,8 @@ def test_meta_ids_do_not_mix_with_real_features():
         ef.fold("sum", graph_of(ids, x, e)[0], ef.edge(x, map=ids[0].to("meta")))
     with pytest.raises((TypeError, ValueError), match="meta"):
         ef.ops.copy_u_sum(ef.Graph.from_edge_index(ids.to("meta"), len(x)), x)
+    with pytest.raises(ValueError, match="meta"):
+        ef.asarray(x.to("meta"))
 
 
 class Sum(torch.nn.Module):
@@ -323,6 +348,60 @@ def test_a_graph_comes_through_a_tree_as_it_was():
     copy = _pytree.tree_map(torch.clone, graph.reverse())
     assert_close(ef.ops.copy_u_sum(copy, x), ef.ops.copy_u_sum(graph.reverse(), x))
     assert _pytree.tree_leaves(_pytree.tree_map(lambda _: 7, graph)) == [7] * 4
+
+
+@pytest.mark.parametrize(
+    "change", [torch.Tensor.half, torch.zeros_like, lambda t: t.mul_(1000), torch.neg]
+)
+def test_arithmetic_on_a_batch_leaves_its_graph_as_it_was(change):
+    ids, x, _ = inputs()
+    graph = ef.Graph.from_edge_index(ids, len(x))
+    expected = torch.zeros_like(x).index_add(0, ids[1], x[ids[0]])
+    assert _pytree.tree_map_only(torch.Tensor, change, {"g": graph})["g"] is graph
+    for g in graph, _pytree.tree_map(torch.clone, graph):
+        assert_close(ef.ops.copy_u_sum(g, x), expected)
+
+
+class TwoSums(torch.nn.Module):
+    def forward(self, a, b, x):
+        return ef.ops.copy_u_sum(a, x) + 2 * ef.ops.copy_u_sum(b, x)
+
+
+@pytest.mark.parametrize("strict", [False, True])
+def test_a_graph_and_its_reverse_are_two_arguments(strict):
+    g, x, _ = graph_of(*inputs())
+    module = reloaded(TwoSums(), (g, g.reverse(), x), strict=strict)
+    a, b = (graph_of(*inputs(seed=seed))[0] for seed in (1, 2))
+    assert_close(module(a, b.reverse(), x), TwoSums()(a, b.reverse(), x))
+    compiled = torch.compile(module, fullgraph=True, backend="aot_eager")
+    assert_close(compiled(b, a.reverse(), x), TwoSums()(b, a.reverse(), x))
+
+
+@pytest.mark.parametrize("mode", ["real", "fake", "symbolic"])
+def test_make_fx_takes_a_graph(mode):
+    g, x, _ = graph_of(*inputs())
+    traced = make_fx(lambda g, x: ef.ops.copy_u_max(g, x), tracing_mode=mode)(g, x)
+    other = graph_of(*inputs(seed=1))[0]
+    assert_close(traced(other, x), ef.ops.copy_u_max(other, x))
+
+
+def test_compiled_transforms_take_a_graph():
+    g, x, _ = graph_of(*inputs())
+    gradient = torch.func.grad(lambda x, g: ef.ops.copy_u_sum(g, x).sin().sum())
+    per_sample = torch.vmap(gradient, (1, None))
+    for f in gradient, per_sample, torch.func.jacfwd(lambda x, g: gradient(x, g)):
+        torch._dynamo.reset()
+        assert_close(torch.compile(f, backend="aot_eager")(x, g), f(x, g))
+
+
+def test_a_sampled_block_is_an_argument():
+    class Layer(torch.nn.Module):
+        def forward(self, block, x):
+            return ef.ops.copy_u_mean(block.graph, x[block.src_ids])
+
+    g, x, _ = graph_of(*inputs())
+    (block,) = ef.sample_neighbors(g, torch.tensor([0, 3]), [2], seed=0)
+    assert_close(reloaded(Layer(), (block, x))(block, x), Layer()(block, x))
 
 
 def test_compiled_code_builds_a_graph_whose_sizes_multiply_past_int64():

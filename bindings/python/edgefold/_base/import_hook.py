@@ -19,7 +19,10 @@ def import_after(trigger: str, follower: str) -> None:
 def catch_up(only: str | None = None) -> None:
     """Imports the followers that are due, even if another finder found the trigger."""
     for trigger, follower in [*_followers]:
-        if only in (None, trigger) and sys.modules.get(trigger) is not None:
+        module = sys.modules.get(trigger)
+        # If another thread is importing the trigger, that thread imports the follower.
+        is_partial = getattr(getattr(module, "__spec__", None), "_initializing", False)
+        if module is not None and (only == trigger or not (only or is_partial)):
             importlib.import_module(follower)
             _followers.discard((trigger, follower))
 

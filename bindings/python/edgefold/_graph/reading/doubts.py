@@ -114,6 +114,8 @@ def about_names(
         other = seen.setdefault(unicodedata.normalize("NFKC", word), word)
         if other != word:
             return f"{other!a} and {word!a} look alike, but were read as two nodes"
+        if sum(map(word.count, "([{")) != sum(map(word.count, ")]}")):
+            return f"{word!r} may be part of a name; quote names that hold a delimiter"
     for number, line in comments:
         is_among_edges = number > start or not table.is_named
         is_as_wide = len(split(line, table.delimiter)) == len(table.first_row)
@@ -125,8 +127,9 @@ def about_names(
     if rows[0][0] < start and len(cells[0]) > 1:
         return f"line {rows[0][0]} was read as a title; quote names that hold spaces"
     third = max(table.columns) + 1
-    if {row[third] for row in cells if row[third:]}.intersection(words):
-        return f"its third column names nodes too, but only two were read; {_ADVICE}"
+    thirds = [row[third] if row[third:] else "" for row in cells]
+    if set(thirds).intersection(words) or all(x[:1].isalpha() for x in thirds):
+        return f"its third column may name nodes too, but only two were read; {_ADVICE}"
     ends = np.stack([listing.src, listing.dst], 1)
     others_recur = len(np.unique(ends[:1000])) < ends[:1000].size
     if others_recur and not np.isin(ends[1:], ends[0]).any():

@@ -3,7 +3,7 @@
 import operator
 from collections.abc import Sequence
 from types import SimpleNamespace
-from typing import Any
+from typing import Any, NoReturn
 
 import torch
 from torch import Tensor
@@ -35,12 +35,16 @@ def apply(call: Call, inputs: Sequence[Tensor]) -> Sequence[Tensor]:
 def record_operator(call: Call, inputs: Sequence[Tensor]) -> Sequence[Tensor]:
     """Like `apply`, from inside an operator. It gives the residuals too."""
     if _transforms_active():
-        raise NotImplementedError(
-            "torch.func cannot differentiate an exported or traced program that calls "
-            "edgefold; use torch.autograd, or transform the model before exporting it"
-        )
+        refuse_transform()
     outputs: Sequence[Tensor] = Recorded.apply(call, *inputs)  # type: ignore[no-untyped-call]
     return outputs
+
+
+def refuse_transform(*_: Any) -> NoReturn:
+    raise NotImplementedError(
+        "torch.func cannot transform an exported or traced program that calls edgefold; "
+        "use torch.autograd or a loop, or transform the model before exporting it"
+    )
 
 
 def is_transformed() -> bool:

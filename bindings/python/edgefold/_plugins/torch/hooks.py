@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 from torch.compiler import is_dynamo_compiling
 
-from edgefold import Message
+from edgefold import Message, SampledBlock
 
 from ..interface import Graph, tracing
 from . import pytree  # noqa: F401 (it registers itself)
@@ -70,4 +70,4 @@ Message.__torch_function__ = classmethod(_meet_tensor)  # type: ignore[attr-defi
 tracing.tracer_finders.append(_find_tracer)
 # An exported program keeps its example inputs, which PyTorch loads as weights.
 if hasattr(torch.serialization, "add_safe_globals"):
-    torch.serialization.add_safe_globals([Graph])
+    torch.serialization.add_safe_globals([Graph, SampledBlock])

@@ -77,6 +77,7 @@ def _define(label: str, returns: str) -> Any:
     _library.impl(label, run, "CPU")
     _library.impl(label, run, "CUDA")
     _library.impl(label, record, "Autograd")
+    _library.impl(label, autograd.refuse_transform, "FuncTorchBatched")
     # Unlike a kernel for the meta device, a fake one sees its tensors' claimed device.
     register = (
         getattr(torch.library, "register_fake", None) or torch.library.impl_abstract

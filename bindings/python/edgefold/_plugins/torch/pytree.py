@@ -7,15 +7,16 @@ Exported programs store this structure, so it cannot change.
 
 import operator
 import weakref
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
+import numpy as np
 import torch
 from torch import Tensor
 from torch._C import _functorch
 from torch.utils import _pytree
 
-from edgefold import empty
+from edgefold import SampledBlock, empty
 
 from ..interface import Graph, asarray, image_converters, tracing
 
@@ -49,19 +50,43 @@ def image_of(graph: Graph) -> Any:
     return graph._converted["torch"]
 
 
+class _Context(list[int]):
+    """Whether a graph is reversed, and its GPU. It also recalls which graph that was."""
+
+    source: Callable[[], Graph | None]
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return list, ([*self],)
+
+
 def _flatten(graph: Graph) -> tuple[list[Any], Any]:
     src, dst, edges, _, is_reversed, gpu = graph._sizes
-    counts, context = (src, dst, edges), [is_reversed, gpu]
+    counts = src, dst, edges
     if (tracer := tracing.active_tracer()) is not None:
+        if torch._C._are_functorch_transforms_active():
+            return [], [
+                graph
+            ]  # torch.func cannot wrap a tensor that is made inside it.
         image = torch.as_tensor(tracer.image_of(graph))
-        return [image, *[image.new_empty((n, 0)) for n in counts]], context
+        return [image, *[image.new_empty((n, 0)) for n in counts]], [is_reversed, gpu]
     if graph not in _leaves:
-        if type(image := image_of(graph)) is Tensor:  # No tracer must see these made.
-            rows = [_as_tensor(empty((int(n), 0), "int32")) for n in counts]
-        else:
-            rows = [image.new_empty((n, 0)) for n in counts]
-        _owners[id(_leaves.setdefault(graph, [image, *rows])[-1])] = graph
+        _owners[id(_leaves.setdefault(graph, _new_leaves(graph, counts))[-1])] = graph
+    context = _Context([is_reversed, gpu])
+    context.source = weakref.ref(graph)
     return [*_leaves[graph]], context
+
+
+def _new_leaves(graph: Graph, counts: Sequence[int]) -> list[Tensor]:
+    """None is made by a PyTorch op unless the graph is traced, so no tracer sees them."""
+    image = image_of(graph)
+    if type(image) is not Tensor:
+        return [image, *[image.new_empty((n, 0)) for n in counts]]
+    if graph._native is not None:
+        # Code that maps over a tree may write to a leaf, so it must be a copy. Dynamo
+        # must read that copy too, or export would take the graph for a constant.
+        copy = asarray(graph._image)._copy_to(graph.device)
+        image = graph._converted["torch"] = _as_tensor(copy)
+    return [image, *[_as_tensor(empty((int(n), 0), "int32")) for n in counts]]
 
 
 def _flatten_with_keys(graph: Graph) -> tuple[list[Any], Any]:
@@ -71,11 +96,18 @@ def _flatten_with_keys(graph: Graph) -> tuple[list[Any], Any]:
 
 def _unflatten(children: Iterable[Any], context: Any) -> Graph:
     """PyTorch may pass anything as a leaf, and must get it back."""
-    leaves, (is_reversed, gpu) = [*children], context
+    if len(leaves := [*children]) == 0:
+        whole: Graph = context[0]
+        return whole
     image, counts = leaves[0], [_rows_of(x) for x in leaves[1:]]
-    graph = Graph._from_image(image, (*counts, 0, is_reversed, gpu))
+    graph = Graph._from_image(image, (*counts, 0, context[0], context[1]))
     if tracing.active_tracer() is not None:
         return graph
+    source = context.source() if isinstance(context, _Context) else None
+    if source is not None and _was_computed_on(image, source):
+        if image is _leaves.get(source, [None])[0]:  # It was changed in place.
+            del _leaves[source], source._converted["torch"]
+        return source.to(image.device)
     if (owner := _owner_of(leaves)) is not None:
         return owner
     if type(image) is Tensor and str(image.device) not in (graph.device, "meta"):
@@ -86,15 +118,31 @@ def _unflatten(children: Iterable[Any], context: Any) -> Graph:
 
 
 def _rows_of(leaf: Any) -> Any:
-    shape: Sequence[Any] = getattr(leaf, "shape", ())
-    return shape[0] if len(shape) > 0 else 0
+    shape = getattr(leaf, "shape", None)
+    return shape[0] if isinstance(shape, tuple) and shape else 0
+
+
+def _was_computed_on(leaf: Any, source: Graph) -> bool:
+    """Whether code that meant to cast or scale a batch's tensors has ruined the image."""
+    if type(leaf) is not Tensor or leaf.is_meta or source._native is None:
+        return False
+    if leaf.shape != source._image.shape or _functorch.is_functorch_wrapped_tensor(
+        leaf
+    ):
+        return False
+    if leaf.dtype != torch.int32:
+        return True
+    if not leaf.is_cpu or source.device != "cpu":
+        return False
+    # Every image on the CPU starts with the same word.
+    return bool(np.from_dlpack(asarray(leaf))[0] != source._image[0])
 
 
 def _owner_of(leaves: Sequence[Any]) -> Graph | None:
     """torch.func takes all arguments apart, and a graph should come through as it was."""
     plain = [*map(_unwrapped, leaves)]
     owner = _owners.get(id(plain[-1]))
-    if owner is None or not all(map(operator.is_, plain, _leaves[owner])):
+    if owner is None or not all(map(operator.is_, plain, _leaves.get(owner, [0]))):
         return None
     # make_fx must see every use of the leaves, as a later call may pass others.
     recorder = torch._C._get_dispatch_mode(torch._C._TorchDispatchModeKey.PROXY)
@@ -115,3 +163,7 @@ _pytree.register_pytree_node(
     serialized_type_name="edgefold.Graph",
     flatten_with_keys_fn=_flatten_with_keys,
 )
+if hasattr(_pytree, "_register_namedtuple"):
+    _pytree._register_namedtuple(
+        SampledBlock, serialized_type_name="edgefold.SampledBlock"
+    )

@@ -44,6 +44,8 @@ def stored(tensor: Tensor, name: str = "a tensor") -> Tensor:
         return tensor.clone() if is_lazy(tensor) else tensor
     if (inner := _unwrapped(tensor)) is not tensor:
         return stored(inner, name)
+    if tensor.is_meta:
+        raise ValueError(f"{name} must have values here, but is on the meta device")
     check_not_freed(tensor, name)
     kinds = [kind.__name__ for kind in type(tensor).__mro__]
     advice = next(
