@@ -213,6 +213,28 @@ def test_one_program_serves_many_sizes_and_two_derivatives():
         )
 
 
+def test_constant_ids_beside_symbolic_sizes():
+    def model(x):
+        rows, matrices = x.shape[0], jnp.arange(8.0).reshape(2, 2, 2)
+        bipartite = ef.Graph.from_edges([0, 2, 2], [1, 1, 0], (rows, 2))
+        return (
+            ef.ops.copy_u_sum(bipartite, x),
+            ef.ops.segment_reduce([rows], x, "max"),
+            ef.ops.segment_reduce([2, 3], x),
+            ef.ops.gather_mm(x, matrices, idx_b=jnp.arange(rows) % 2),
+            ef.copy_reduce("sum", GRAPH, "src", x, in_map=[4, 0, 1]),
+            ef.copy_reduce("sum", GRAPH, "src", jnp.array(X), rows, out_map=[3, 3, 0]),
+        )
+
+    x = jnp.array(problem(5, 1)[0])
+    assert_trees_close(reloaded(model, spec("n, 2")).call(x), model(x))
+
+
+def test_features_cannot_be_symbolic():
+    with raises(ValueError, "axis 0", "symbolic"):
+        exported(ef.ops.copy_u_sum, GRAPH, spec("3, width"))
+
+
 def test_a_graph_argument_must_have_the_exported_sizes():
     program = reloaded(lambda g, x: ef.ops.copy_u_sum(g, x), GRAPH.reverse(), X)
     assert program.call(GRAPH.reverse(), X).tolist() == [4, 4, 3]

@@ -67,6 +67,14 @@ def test_a_copy_of_the_leaf_is_still_the_graph(change):
     assert pickle.dumps(jax.tree.map(change, GRAPH)) == pickle.dumps(GRAPH)
 
 
+def test_a_deep_copy_outlives_a_donation():
+    step = jax.jit(lambda graph: graph, donate_argnums=0)
+    state = step(GRAPH)
+    saved = copy.deepcopy(state)
+    step(state)
+    assert saved.in_degrees().tolist() == [1, 1, 2]
+
+
 def test_a_traced_graph_is_refused():
     with raises(TypeError, "traced"):
         jax.jit(pickle.dumps)(GRAPH)

@@ -2,12 +2,13 @@
 
 import numbers
 import operator
-from typing import Any
+from collections.abc import Iterable
+from typing import Any, cast
 
 import numpy as np
 
 from .. import _core
-from .backend import Backend
+from .backend import Backend, CompilingBackend
 from .numpy_backend import backend as numpy_backend
 from .registry import find_backend
 from .streams import take_over
@@ -16,6 +17,18 @@ from .streams import take_over
 def is_symbolic_integer(value: Any) -> bool:
     """Whether it is a size that PyTorch or JAX traces, found without importing them."""
     return type(value).__name__ in ("SymInt", "_DimExpr")
+
+
+def compiler_of_sizes(sizes: Iterable[Any]) -> CompilingBackend | None:
+    """JAX, if any size is one of its symbols, which cannot be made constants."""
+    for size in sizes:
+        if (
+            type(size) is not int
+            and is_symbolic_integer(size)
+            and hasattr(size, "__jax_array__")
+        ):
+            return cast(CompilingBackend, find_backend(size.__jax_array__()))
+    return None
 
 
 def as_integer(value: Any, argument: str, bits: int = 64) -> int:
@@ -87,7 +100,10 @@ def export_ids(ids: Any, argument: str) -> _core.Array:
 def _as_array(values: Any, argument: str, entries: str) -> tuple[Backend, Any]:
     backend = find_backend(values)
     if backend is None:
-        return numpy_backend, _as_numpy(values, argument, entries)
+        array = _as_numpy(values, argument, entries)
+        if array.dtype == object and (compiler := compiler_of_sizes(array.flat)):
+            return compiler, compiler.as_array(values)
+        return numpy_backend, array
     # PyG's EdgeIndex, and the Index that a row of it is, are tensors with no memory of
     # their own. They are found by their module, so that PyG need not be installed.
     if type(values).__module__.startswith("torch_geometric."):
@@ -105,7 +121,7 @@ def _as_numpy(ids: Any, argument: str, entries: str) -> Any:
             f"{argument} must be a 1-D list of {entries}: {error}"
         ) from None
     if array.dtype.kind in "fO" and array.ndim == 1:
-        if any(map(is_symbolic_integer, ids)):
+        if any(map(is_symbolic_integer, ids)) and not compiler_of_sizes(ids):
             # torch.compile made a list's entries symbolic. This makes them constants.
             return np.array([*map(operator.index, ids)])
         # NumPy gives these types to lists of integers that are too large for it.

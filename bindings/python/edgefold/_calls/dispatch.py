@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from .. import _core
+from .._base.arguments import compiler_of_sizes
 from .._base.backend import FEATURE_TYPES, Backend
 from .._base.registry import backend_of, mixed_frameworks
 from .._graph.graph import Graph
@@ -29,6 +30,11 @@ def describe_features(
     shape, dtype = backend.describe(array, name)
     if not shape:
         raise ValueError(f"{name} must have an axis for its rows, but has shape ()")
+    for size in shape[1:]:
+        if type(size) is not int and compiler_of_sizes([size]):
+            raise ValueError(
+                f"only axis 0 of {name} may have a symbolic size, but its shape is {shape}"
+            )
     return shape[1:], dtype
 
 

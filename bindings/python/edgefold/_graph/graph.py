@@ -1,5 +1,6 @@
 """The graph that the kernels run over."""
 
+import copy
 import sys
 import weakref
 from collections.abc import Callable, MutableMapping, Sequence
@@ -342,8 +343,13 @@ class Graph:
     def __copy__(self) -> Self:
         return self
 
-    def __deepcopy__(self, memo: object) -> Self:
-        return self
+    def __deepcopy__(self, memo: dict[int, Any]) -> Self:
+        if self._native is not None or "jax" not in self._converted:
+            return self
+        # All that it has is its leaf, which may be mutable, or may later be donated.
+        graph, leaf = type(self)(_empty=True), copy.deepcopy(self._image, memo)
+        vars(graph).update(vars(self), _image=leaf, _converted={"jax": leaf})
+        return graph
 
     def __getstate__(self) -> dict[str, Any]:
         if "jax" in self._converted and compiler_of([self._image]) is None:
@@ -434,14 +440,15 @@ def _trace(
 @tracing.opaque
 def _build(form: str, num_nodes: Any, mask: Any, **named: Any) -> Graph:
     """Runs one of `_BUILD_OPS` on the named arrays of ids."""
-    counts, ids = node_counts(num_nodes), Ids(mask, **named)
+    counts = node_counts(num_nodes)
+    ids = Ids(mask, counts, **named)
     per_edge = 0 if form == "edge_index" else 1  # Otherwise it is dst, or indices.
     gpu = device_number(ids.device(per_edge))
     sizes = GraphSizes(*counts, ids.length(per_edge), gpu=gpu)
     if mask is not None:
         ids.add_mask(mask, sizes.edges)
-    if ids.compiler is not None and min(counts) < 0:
-        raise ValueError(f"num_nodes must be from 0 to 2^56, but is {min(counts)}")
+    if ids.compiler is not None and (negative := [n for n in counts if n < 0]):
+        raise ValueError(f"num_nodes must be from 0 to 2^56, but is {negative[0]}")
     if ids.compiler is None and not sizes.gpu:
         check_fits(counts, sizes.edges, bytes_per_node=12)
     return make_graph(_BUILD_OPS[form], None, ids, sizes)[0]

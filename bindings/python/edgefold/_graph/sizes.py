@@ -7,7 +7,7 @@ kernels/topology/graph_image.h), and its sizes.
 from collections.abc import Iterable
 from typing import Any, NamedTuple
 
-from .._base.arguments import checked_ids, checked_mask
+from .._base.arguments import checked_ids, checked_mask, compiler_of_sizes
 from .._base.backend import Backend, CompilingBackend
 from .._base.devices import device_of
 from .._base.registry import find_backend
@@ -38,14 +38,19 @@ class Ids:
     """The inputs of a GraphOp: traced, if any of them or `beside` is, else exported.
 
     `beside` is the op's other input: the image of the graph that it reads, or a mask.
+    They are also traced if any of `counts`, which the op is given too, is symbolic.
     Only shapes and types are checked here. The values are checked when the op runs.
     """
 
-    def __init__(self, beside: Any = None, /, **named: Any) -> None:
-        self.compiler = compiler_of([beside, *named.values()])
+    def __init__(
+        self, beside: Any = None, counts: Iterable[Any] = (), /, **named: Any
+    ) -> None:
+        checked = [checked_ids(given, argument) for argument, given in named.items()]
+        self.compiler = compiler_of(
+            [beside, *[ids for _, ids in checked]]
+        ) or compiler_of_sizes(counts)
         self.arrays: list[Any] = []
-        for argument, given in named.items():
-            backend, ids = checked_ids(given, argument)
+        for argument, (backend, ids) in zip(named, checked):
             _check_shape(backend.describe(ids, argument)[0], argument)
             self._add(backend, ids)
 

@@ -41,7 +41,9 @@ def apply_maps(
 ) -> tuple[_core.ReduceFunction, Graph]:
     """`maps` has one entry for each input, and then out_map."""
     graph._check_takes_maps()
-    ids = Ids(graph._image, **{name: x for name, x in maps.items() if x is not None})
+    rows = [x.shape[0] for x in inputs]
+    given = {name: x for name, x in maps.items() if x is not None}
+    ids = Ids(graph._image, [*rows, out_size], **given)
     has_map = tuple(x is not None for x in maps.values())
     op, relabelled, out_axis, axes = _relabelling(function, has_map)
     natural = graph._sizes[out_axis]
@@ -56,8 +58,8 @@ def apply_maps(
     if not any(has_map):
         return function, graph
     sizes = [0, graph._sizes.dst, graph._sizes.edges, 0, 0, graph._sizes.gpu]
-    for axis, rows in zip(axes, [*(x.shape[0] for x in inputs), out_rows], strict=True):
-        sizes[axis] = rows
+    for axis, count in zip(axes, [*rows, out_rows], strict=True):
+        sizes[axis] = count
     return relabelled, make_graph(op, graph, ids, GraphSizes(*sizes))[0]
 
 

@@ -41,6 +41,7 @@ def segment_graph(
     """`names` are the caller's for the first two arguments."""
     backend = backend_of(value, names[1])
     describe_features(backend, value, names[1])  # Checks that it has rows.
-    ids, gpu = Ids(**{names[0]: seglen}), device_number(backend.device(value))
+    ids = Ids(None, value.shape[:1], **{names[0]: seglen})
+    gpu = device_number(backend.device(value))
     sizes = GraphSizes(1, ids.length(0), value.shape[0], gpu=gpu)
     return make_graph(_from_segments(*names), None, ids, sizes)[0]

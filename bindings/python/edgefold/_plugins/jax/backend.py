@@ -70,6 +70,8 @@ class JaxBackend(CompilingBackend):
         if isinstance(values, jax.Array):
             return values
         values = np.asarray(values)
+        if values.dtype == object:  # It holds symbolic sizes.
+            return jax.numpy.array(values.tolist())
         narrowed = values.astype(jax.dtypes.canonicalize_dtype(values.dtype))
         if (narrowed != values).any():
             raise ValueError(
