@@ -1,5 +1,6 @@
 """JAX's pytrees and arrays, for edgefold.mpi."""
 
+import contextlib
 from typing import Any
 
 import jax
@@ -7,6 +8,11 @@ import jax.numpy as jnp
 
 from ..interface import Graph, mpi_support
 from . import pytree
+
+# JAX can load a stored program only if it knows its effects. Such a program then raises
+# edgefold's own error in any process but the one that exported it.
+with contextlib.suppress(ImportError):  # It uses JAX's private modules.
+    from . import ordering  # noqa: F401
 
 
 class _Jax(mpi_support.MpiSupport):
