@@ -3,8 +3,9 @@
 from typing import Any
 
 from .._base import tracing
-from .._base.arguments import checked_ids
+from .._base.arguments import checked_ids, is_symbolic_integer
 from .._calls.dispatch import common_backend
+from .._graph.sizes import compiler_of
 from .._ops.fold import fold_with_names
 from .._ops.message import dst, edge
 from ._segments import segment_graph
@@ -36,8 +37,11 @@ def gather_mm(a: Any, b: Any, *, idx_b: Any) -> Any:
     mix_up = matrices, "if it holds a segment's length for each matrix, call segment_mm"
     _check_length(idx_b, "idx_b", rows, "row of a", mix_up)
     names = {"edge": "a", "table": "b", "edge map": "idx_b"}
+    lengths = [rows]
+    if is_symbolic_integer(rows) and (compiler := compiler_of([a, idx_b])):
+        lengths = compiler.as_array(rows)[None]  # A list would make it a constant.
     return fold_with_names(
-        "none", segment_graph([rows], a), edge(a) @ edge(b, map=idx_b), names
+        "none", segment_graph(lengths, a), edge(a) @ edge(b, map=idx_b), names
     )
 
 
