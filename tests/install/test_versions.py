@@ -52,7 +52,7 @@ def test_numpy_2(end):
 def test_transforms_and_compilers(end):
     """The plugins' use of private interfaces is what a new version may break."""
     venv, jax = end
-    venv.install("numpy>=2", "ml_dtypes", jax)
+    venv.install("numpy>=2", "ml_dtypes", "flatbuffers", jax)
     if jax == ENDS["oldest"][1]:
         # PyTorch 2.3 has no compiler on the Python that JAX needs, so
         # test_bare_machine.py runs its share on Python 3.11.
