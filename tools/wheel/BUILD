@@ -4,6 +4,7 @@ load("//tools/bazel:rules.bzl", "edgefold_cc_library")
 config_setting(
     name = "for_wheel",
     define_values = {"edgefold_wheel": "true"},
+    visibility = ["//:__subpackages__"],
 )
 
 edgefold_cc_library(
