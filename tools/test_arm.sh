@@ -25,8 +25,8 @@ build_libraries() {
   cp -rL "$CONDA_PREFIX"/include/{dlpack,eigen3,hwy} "$prefix/include"
   cp -r "${parts[0]}/include/gtest" "${parts[1]}/include/gmock" "$prefix/include"
   library() {
-    "$toolchain/bin/$triple-g++" -std=c++20 -O1 -shared -fPIC -I. -I"$prefix/include" \
-      "${parts[@]/#/-I}" -o "$prefix/lib/lib$1.so" "$2"
+    "$toolchain/bin/$triple-g++" -std=c++20 -O1 -pthread -shared -fPIC -I. \
+      -I"$prefix/include" "${parts[@]/#/-I}" -o "$prefix/lib/lib$1.so" "$2"
   }
   library hwy tools/wheel/highway_targets.cc
   library gtest "${parts[0]}/src/gtest-all.cc"
@@ -34,7 +34,7 @@ build_libraries() {
   library gmock_main "${parts[1]}/src/gmock_main.cc"
 }
 
-digest=$(cat tools/env/{arm,dev}.lock tools/wheel/highway_targets.cc \
+digest=$(cat tools/env/{arm,dev}.lock tools/test_arm.sh tools/wheel/highway_targets.cc \
   "$googletest/CMakeLists.txt" | sha256sum)
 libraries=$(cached "arm-libraries-${digest:0:12}" build_libraries)
 
