@@ -54,7 +54,7 @@ class OpTable {
     return *table;
   }
 
-  const NamedOp& Add(std::string name, NamedOp op) {
+  const NamedOp& Add(std::string name, NamedOp&& op) {
     const std::scoped_lock lock(internal::ForkSafeMutex<OpTable>());
     return ops_.try_emplace(std::move(name), std::move(op)).first->second;
   }

@@ -36,9 +36,10 @@ std::vector<std::string> Folders(const std::string& root,
     if (!controllers.empty()) {
       const std::string list = "," + controllers + ",";
       if (list.find("," + controller + ",") == std::string::npos) continue;
+      mount += '/';
       const bool has_own_folder =
-          access((mount + "/" + controller).c_str(), F_OK) == 0;
-      mount += "/" + (has_own_folder ? controller : controllers);
+          access((mount + controller).c_str(), F_OK) == 0;
+      mount += has_own_folder ? controller : controllers;
     }
     if (!group.starts_with('/')) continue;
     for (group = VisiblePart(mount, group); !group.empty();
