@@ -12,6 +12,7 @@ _compiling = torch.compiler.is_compiling
 _transforms_active = torch._C._are_functorch_transforms_active
 _modes = torch._C._len_torch_dispatch_stack
 _jit_trace = torch._C._is_tracing
+_PLAIN_DISPATCH = Tensor.__torch_dispatch__
 
 
 def broadcast(src: Tensor, other: Tensor, dim: int) -> Tensor:
@@ -39,6 +40,16 @@ def is_readable(ids: Tensor) -> bool:
 
 def is_plain(tensor: Tensor) -> bool:
     return type(tensor) in (Tensor, torch.nn.Parameter)
+
+
+def is_intact(tensor: Tensor) -> bool:
+    """Whether PyTorch's ops can read it without a crash.
+
+    A subclass that runs its own ops is not asked for its storage, since that would make
+    a message that `edgefold.pyg` has deferred be computed.
+    """
+    dispatch: object = type(tensor).__torch_dispatch__
+    return dispatch is not _PLAIN_DISPATCH or storage.is_stored(tensor)
 
 
 def checked_dim(dim: int, src: Tensor) -> int:
@@ -129,5 +140,5 @@ def check_reduce(reduce: str, *others: str) -> None:
 def _check_tensor(value: object, name: str) -> None:
     if not isinstance(value, Tensor):
         raise TypeError(f"{name} must be a tensor, but is {type(value).__name__}")
-    if is_readable(value) and not storage.is_stored(value):
+    if is_readable(value) and not is_intact(value):
         storage.check_not_freed(value, name)

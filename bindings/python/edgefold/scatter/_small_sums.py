@@ -3,8 +3,7 @@
 import torch
 from torch import Tensor
 
-from .._plugins.torch.storage import is_stored
-from ._arguments import is_readable
+from ._arguments import is_intact, is_readable
 
 # The kernels win from about this many elements. Autograd in Python delays that point.
 _SMALL, _SMALL_WITH_GRADIENT = 3 << 17, 3 << 18
@@ -21,7 +20,7 @@ def small_sum(
     general code says why.
     """
     try:
-        if not (is_readable(src) and is_stored(src) and is_stored(index)):
+        if not (is_readable(src) and is_intact(src) and is_intact(index)):
             return None
         small = _SMALL_WITH_GRADIENT if src.requires_grad else _SMALL
         if out is not None:
@@ -40,7 +39,7 @@ def small_sum(
             shape[dim] = int(index.max()) + 1 if size is None else size
             return src.new_zeros(shape).scatter_add_(dim, stretched, src)
         shape[dim] = out.size(dim)
-        if [*out.shape] != shape or out.dtype is not src.dtype or not is_stored(out):
+        if [*out.shape] != shape or out.dtype is not src.dtype or not is_intact(out):
             return None
     except (AttributeError, IndexError, RuntimeError, TypeError, ValueError):
         return None
