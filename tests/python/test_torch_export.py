@@ -120,6 +120,13 @@ def test_compiled_code_serves_an_edge_index_of_any_length():
     assert counter.frame_count == 1
 
 
+def test_a_program_loads_after_a_user_has_allowed_graphs_for_a_while():
+    with torch.serialization.safe_globals([ef.Graph]):
+        pass
+    given = graph_of(*inputs())
+    assert_close(reloaded(Model(), given)(*given), Model()(*given))
+
+
 def test_a_static_program_takes_another_graph_of_the_same_sizes():
     module = reloaded(Model(), graph_of(*inputs()))
     other = graph_of(*inputs(seed=1))

@@ -33,9 +33,16 @@ _MIRRORS = {
 }
 # Under export, Dynamo passes Python's own operator. These are the Message's for it,
 # when the Message is on the left and when it is on the right.
+_ARITHMETIC = (
+    operator.add,
+    operator.sub,
+    operator.mul,
+    operator.truediv,
+    operator.matmul,
+)
 _OPERATORS = {
     getattr(operator, prefix + name): (f"__{name}__", f"__r{name}__")
-    for name in ("add", "sub", "mul", "truediv", "matmul")
+    for name in (function.__name__ for function in _ARITHMETIC)
     for prefix in ("", "i")
 } | {
     getattr(operator, name): (f"__{name}__", f"__{mirror}__")
@@ -69,5 +76,11 @@ def _find_tracer() -> tracing.Tracer | None:
 Message.__torch_function__ = classmethod(_meet_tensor)  # type: ignore[attr-defined]
 tracing.tracer_finders.append(_find_tracer)
 # An exported program keeps its example inputs, which PyTorch loads as weights.
-if hasattr(torch.serialization, "add_safe_globals"):
+if torch.__version__ >= (2, 7):  # type: ignore[operator]
+    # Given with their names, they outlast a user's `with safe_globals([ef.Graph])`,
+    # which removes the class when it ends.
+    torch.serialization.add_safe_globals(
+        [(kind, f"edgefold.{kind.__name__}") for kind in (Graph, SampledBlock)]
+    )
+elif hasattr(torch.serialization, "add_safe_globals"):
     torch.serialization.add_safe_globals([Graph, SampledBlock])
