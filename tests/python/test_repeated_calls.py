@@ -58,12 +58,13 @@ def test_errors_are_the_usual_ones(op):
         (x.to_sparse(), TypeError, "must be a dense tensor"),
         (x.to_mkldnn(), TypeError, "must be a dense tensor"),
         (torch.nested.nested_tensor([*x]), TypeError, "must be a dense tensor"),
-        (x.to("meta"), ValueError, "must be on the cpu"),
         (x.to(torch.float8_e5m2), TypeError, "float8_e5m2"),
         (x[0, 0], ValueError, "must have an axis"),
     ]:
         with raises(error, message):
             op(GRAPH, bad)
+    out = op(GRAPH, x.to("meta"))
+    assert (out.is_meta, out.shape) == (True, expected(x).shape)
 
 
 def test_the_two_rules_of_broadcasting_stay_apart():
