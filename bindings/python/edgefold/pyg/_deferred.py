@@ -181,6 +181,7 @@ class Deferred(Tensor):
     TorchScript's, get their values from `__torch_dispatch__` and gradients from `_Link`.
     """
 
+    _is_deferred = True  # edgefold.scatter, which lies below this package, asks.
     node: Node
     __torch_function__ = torch._C._disabled_torch_function_impl  # type: ignore[assignment]
 

@@ -12,7 +12,6 @@ _compiling = torch.compiler.is_compiling
 _transforms_active = torch._C._are_functorch_transforms_active
 _modes = torch._C._len_torch_dispatch_stack
 _jit_trace = torch._C._is_tracing
-_PLAIN_DISPATCH = Tensor.__torch_dispatch__
 
 
 def broadcast(src: Tensor, other: Tensor, dim: int) -> Tensor:
@@ -43,13 +42,11 @@ def is_plain(tensor: Tensor) -> bool:
 
 
 def is_intact(tensor: Tensor) -> bool:
-    """Whether PyTorch's ops can read it without a crash.
+    """Whether it has memory of its own, or is a message that `edgefold.pyg` deferred.
 
-    A subclass that runs its own ops is not asked for its storage, since that would make
-    a message that `edgefold.pyg` has deferred be computed.
+    Asking such a message for its storage would make it be computed.
     """
-    dispatch: object = type(tensor).__torch_dispatch__
-    return dispatch is not _PLAIN_DISPATCH or storage.is_stored(tensor)
+    return hasattr(type(tensor), "_is_deferred") or storage.is_stored(tensor)
 
 
 def checked_dim(dim: int, src: Tensor) -> int:
