@@ -253,6 +253,7 @@ void BindFunctions(py::module_& module) {
             internal::Relabelled(self.spec(), has_out_map));
       });
   module.def("run_compiled_call", &RunCall);
+  module.def("waits_for_gpu", &WaitsForGpu);
 }
 
 }  // namespace edgefold::bindings

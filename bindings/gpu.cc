@@ -1,6 +1,11 @@
+#include <pybind11/stl.h>
+
 #include <cstdint>
 #include <memory>
+#include <string>
 #include <string_view>
+#include <utility>
+#include <vector>
 
 #include "bindings/arrays.h"
 #include "bindings/gil.h"
@@ -31,9 +36,10 @@ void FreeWithGil(const Array* array) {
 Context ContextOf(py::handle queue) {
   if (queue.is_none()) return {};
   const auto pair = queue.cast<py::tuple>();
+  void* const stream = AsStream(pair[0].cast<uintptr_t>());
+  if (pair[1].is_none()) return Context().WithStream(stream);
   return Context().WithStream(
-      AsStream(pair[0].cast<uintptr_t>()),
-      [allocate = py::handle(pair[1])](int64_t bytes) {
+      stream, [allocate = py::handle(pair[1])](int64_t bytes) {
         const HeldGil locked;
         const std::shared_ptr<Array> array(
             new Array(ImportArray(CallPython(allocate, bytes))), FreeWithGil);
@@ -52,8 +58,31 @@ void BindGpu(py::module_& module) {
                Gpu<GpuRuntime>().order_streams(internal::ParseDevice(device),
                                                AsStream(first), AsStream(then));
              });
+  module.def("waiting_on_release", [](const Array& array) {
+    const bool is_on_gpu = array.device().device_type == kDLCUDA ||
+                           array.device().device_type == kDLCUDAManaged;
+    return is_on_gpu && internal::HasGpuSupport()
+               ? Gpu<GpuRuntime>().waiting_on_release(array)
+               : array;
+  });
+  module.def("set_library_folders", [](std::vector<std::string> folders) {
+    if (internal::HasGpuSupport())
+      Gpu<GpuRuntime>().set_library_folders(std::move(folders));
+  });
+  module.def(
+      "set_gpu_variants",
+      [](bool orders_rows, bool merges_scratch) {
+        internal::gpu_variants.orders_rows = orders_rows;
+        internal::gpu_variants.merges_scratch = merges_scratch;
+      },
+      py::kw_only(), py::arg("orders_rows") = true,
+      py::arg("merges_scratch") = true);
   module.def("cusparse_calls",
-             [] { return Gpu<GpuRuntime>().cusparse_calls(); });
+             [] { return internal::gpu_routes.cusparse_calls.load(); });
+  module.def("generated_passes",
+             [] { return internal::gpu_routes.generated_passes.load(); });
+  module.def("interpreted_passes",
+             [] { return internal::gpu_routes.interpreted_passes.load(); });
 }
 
 }  // namespace edgefold::bindings

@@ -10,6 +10,7 @@
 #include "bindings/compiled/calls.h"
 #include "bindings/gil.h"
 #include "bindings/module.h"
+#include "kernels/runtime/gpu_runtime.h"
 #include "kernels/topology/graph_directory.h"
 #include "kernels/topology/padding.h"
 
@@ -87,12 +88,14 @@ py::list OutputLayouts(const GraphOp& op, py::handle read, py::handle made,
 std::pair<std::optional<Graph>, std::vector<Array>> Run(const GraphOp& op,
                                                         const Graph* graph,
                                                         const Integers& made,
-                                                        const py::list& ids) {
+                                                        const py::list& ids,
+                                                        py::handle queue) {
+  const Context context = ContextOf(queue);
   const ImportedArrays imported(ids);
   const ReleasedGil unlocked(/*interruptible=*/true);
   const GraphSizes sizes =
       op.makes_graph ? GraphSizes::Decode(made) : GraphSizes();
-  auto [result, arrays] = op.run(Context(), {graph, sizes, imported.views});
+  auto [result, arrays] = op.run(context, {graph, sizes, imported.views});
   return {std::move(result), std::move(arrays)};
 }
 
@@ -113,6 +116,35 @@ Graph AdoptImage(py::handle image, const Integers& sizes) {
   return GraphSizes::Decode(sizes).Adopt(words);
 }
 
+// A graph on a GPU, kept on the host, with all that its build found out.
+class SpareGraph {
+ public:
+  explicit SpareGraph(const Graph& graph)
+      : words_(CopyTo(graph.topology().words(), Device())),
+        counts_(graph.topology().gpu_image().counts()),
+        facts_(graph.topology().gpu_image().facts()) {}
+
+  bool may_have_padding() const { return facts_.has_padding; }
+
+  // A graph and its reverse have the same spare, so `encoded` says which.
+  Graph Restore(const Integers& encoded) const {
+    const GraphSizes sizes = GraphSizes::Decode(encoded);
+    // Any stream may use a graph.
+    internal::GpuImage image(
+        internal::Gpu<internal::GpuRuntime>().waiting_on_release(
+            CopyTo(words_, sizes.device)),
+        counts_);
+    image.set_facts(facts_);
+    const internal::Topology stored(std::move(image));
+    return Graph(sizes.reversed ? stored.Reversed() : stored);
+  }
+
+ private:
+  Array words_;
+  internal::PerAxis<int64_t> counts_;
+  internal::GpuImage::Facts facts_;
+};
+
 }  // namespace
 
 void BindGraphs(py::module_& module) {
@@ -132,12 +164,19 @@ void BindGraphs(py::module_& module) {
              return internal::MayHavePadding(graph.topology());
            })
       .def("reverse", &Graph::Reverse)
-      .def(
-          "to",
-          [](const Graph& graph, std::string_view device) {
-            return graph.To(internal::ParseDevice(device));
-          },
-          py::call_guard<ReleasedGil>());
+      .def("to",
+           [](const Graph& graph, std::string_view device, py::handle queue) {
+             const Context context = ContextOf(queue);
+             const ReleasedGil unlocked;
+             return graph.To(internal::ParseDevice(device), context);
+           });
+  py::class_<SpareGraph>(module, "SpareGraph")
+      .def(py::init([](const Graph& graph) {
+        const ReleasedGil unlocked;
+        return SpareGraph(graph);
+      }))
+      .def("may_have_padding", &SpareGraph::may_have_padding)
+      .def("restore", &SpareGraph::Restore, py::call_guard<ReleasedGil>());
   py::class_<GraphOp>(module, "GraphOp")
       .def_static("from_edges", &GraphOp::FromEdges)
       .def_static("from_edge_index", &GraphOp::FromEdgeIndex)

@@ -31,7 +31,7 @@ inline std::shared_ptr<internal::Function> Bindable(
 }
 
 // `queue` is None, or a framework's stream and its allocator: a function from a
-// number of bytes to a DLPack capsule. It must outlive the result.
+// number of bytes to a DLPack capsule, or None. It must outlive the result.
 Context ContextOf(pybind11::handle queue);
 
 }  // namespace edgefold::bindings

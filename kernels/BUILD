@@ -12,6 +12,16 @@ package_group(
     ],
 )
 
+# Generated GPU kernels include these.
+exports_files(
+    [
+        "attention/dropout.h",
+        "message/arithmetic.h",
+        "runtime/split_mix.h",
+    ],
+    visibility = ["//kernels/cuda:__pkg__"],
+)
+
 # Fold, BinaryReduce and CopyReduce, with the graphs and arrays that they take.
 edgefold_cc_library(
     name = "kernels",

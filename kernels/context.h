@@ -25,6 +25,7 @@ class Context {
   // Returns device memory, aligned to 64 bytes, or throws if there is none.
   // Work queued on the stream from now on may use it. The library releases it
   // once the last such work is queued, which may be before that work has run.
+  // A graph keeps its memory for as long as it lives.
   using Allocator = std::function<std::shared_ptr<void>(int64_t bytes)>;
 
   Context();

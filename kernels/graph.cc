@@ -12,11 +12,14 @@ namespace edgefold {
 namespace {
 
 using internal::Axis;
+using internal::BuildCheckedOnGpu;
+using internal::BuildOnGpu;
 using internal::Concat;
 using internal::CountIds;
 using internal::EdgeMask;
 using internal::Fail;
 using internal::Gpu;
+using internal::GpuEdges;
 using internal::GpuGraphs;
 using internal::GpuRuntime;
 using internal::IndexArray;
@@ -43,19 +46,16 @@ Device CommonDevice(const TensorView& a, std::string_view first,
   return device;
 }
 
-// `kImport` is ImportMaskedIds or ImportMaskedIdsOnGpu.
-template <auto kImport = internal::ImportMaskedIds>
-auto ImportIdsOn(const Context& context, const TensorView& ids,
-                 std::string_view argument, const PerAxis<int64_t>& counts,
-                 Axis axis, const EdgeMask& mask = {}) {
-  return kImport(
+IndexArray ImportIdsOn(const Context& context, const TensorView& ids,
+                       std::string_view argument,
+                       const PerAxis<int64_t>& counts, Axis axis,
+                       const EdgeMask& mask = {}) {
+  return internal::ImportMaskedIds(
       context, ids, mask, argument,
       {0, counts[axis], Concat("the number of ", internal::PluralName(axis))});
 }
 
-// Copies the mask, so that both ends of an edge see the same value.
-Array ImportMask(const Context& context, const TensorView& mask,
-                 const TensorView& ids) {
+void CheckMask(const TensorView& mask, const TensorView& ids) {
   if (mask.dtype() != DTypeOf<bool>::kValue) {
     Fail<TypeError>("mask must hold booleans, but is ", mask.dtype().name(),
                     "; convert it to bool first");
@@ -65,7 +65,7 @@ Array ImportMask(const Context& context, const TensorView& mask,
          ", an entry for each edge, but has shape ",
          internal::ShapeString(mask.shape()));
   }
-  return CopyTo(mask, CommonDevice(mask, "mask", ids, "the ids"), context);
+  CommonDevice(mask, "mask", ids, "the ids");
 }
 
 Graph BuildFromEdges(const Context& context, const TensorView& src,
@@ -78,21 +78,21 @@ Graph BuildFromEdges(const Context& context, const TensorView& src,
          dst.size(), " entries");
   }
   const Device device = CommonDevice(src, "src", dst, "dst");
-  EdgeMask mask;
-  if (given_mask) mask = ImportMask(context, *given_mask, src);
+  if (given_mask) CheckMask(*given_mask, src);
   if (!device.is_cpu()) {
-    internal::GpuImage::Length(counts);  // Throws if ids would overflow int32.
-    const auto import = ImportIdsOn<internal::ImportMaskedIdsOnGpu>;
-    return Graph(Topology(Gpu<GpuGraphs>().build_image(
-        context, counts,
-        {{import(context, src, "src", counts, Axis::kSrc, mask),
-          import(context, dst, "dst", counts, Axis::kDst, mask)}})));
+    const GpuEdges edges{.ends = {{{{src}, {dst}}}}, .mask = given_mask};
+    if (auto built = BuildOnGpu(context, device, counts, edges))
+      return Graph(*built);
   }
+  // A copy, so that both ends of an edge see the same value.
+  EdgeMask mask;
+  if (given_mask) mask = internal::CopyToHost(*given_mask, context);
   const IndexArray src_ids =
       ImportIdsOn(context, src, "src", counts, Axis::kSrc, mask);
   const IndexArray dst_ids =
       ImportIdsOn(context, dst, "dst", counts, Axis::kDst, mask);
-  return Graph(Topology(context, counts, src_ids.view(), dst_ids.view()));
+  return Graph(
+      Topology(context, counts, src_ids.view(), dst_ids.view(), {}, device));
 }
 
 IndexArray ImportIndptr(const Context& context, const TensorView& indptr,
@@ -188,41 +188,35 @@ std::pair<Graph, Array> SortEdgesOnGpu(const Context& context,
                                             topology.Stored(axis));
     return Array(TensorView(ids, {edges}).On(topology.device()), nullptr);
   };
-  const auto ends = [&](Axis axis) {
-    if (!internal::MayHavePadding(topology)) return by_position(axis);
-    // The image holds 0 for the ends of padding, and a new graph needs -1.
-    return Gpu<GpuGraphs>().gather(context,
-                                   topology.IdsByEdgeOnGpu(context, axis),
-                                   by_position(Axis::kEdge));
-  };
-  const Topology sorted(Gpu<GpuGraphs>().build_image(
-      context,
-      Counts(topology.Count(Axis::kSrc), topology.Count(Axis::kDst), edges),
-      {{ends(Axis::kSrc), ends(Axis::kDst)}}));
+  // This comes first, so that it too has ended when the build has.
   Array old_ids = Array::Empty({edges}, kInt64, topology.device(), context);
   Gpu<GpuRuntime>().copy(context, by_position(Axis::kEdge), old_ids);
-  return {Graph(sorted), old_ids};
+  std::vector<Array> maps;
+  GpuEdges sorted{.is_sorted = true};
+  for (const Axis axis : {Axis::kSrc, Axis::kDst}) {
+    // The image holds 0 for the ends of padding, and a new graph needs -1.
+    sorted.ends[axis] =
+        internal::MayHavePadding(topology)
+            ? GpuEdges::End{by_position(Axis::kEdge),
+                            maps.emplace_back(
+                                topology.IdsByEdgeOnGpu(context, axis))}
+            : GpuEdges::End{by_position(axis)};
+  }
+  const auto counts =
+      Counts(topology.Count(Axis::kSrc), topology.Count(Axis::kDst), edges);
+  return {Graph(Topology(
+              BuildCheckedOnGpu(context, topology.device(), counts, sorted))),
+          old_ids};
 }
 
 // `counts` are those of the graph with its loops.
 Graph AddSelfLoopsOnGpu(const Context& context, const Topology& topology,
                         const PerAxis<int64_t>& counts) {
-  internal::GpuImage::Length(counts);  // Throws if ids would overflow int32.
-  const Device device = topology.device();
-  const int64_t edges = topology.Count(Axis::kEdge);
-  const Array nodes =
-      internal::UploadIds(context, IndexView(), counts[Axis::kDst], device);
-  const auto ends = [&](Axis axis) {
-    Array ids = Array::Empty({counts[Axis::kEdge]}, kInt32, device, context);
-    auto* first = ids.data<int32_t>();
-    Gpu<GpuGraphs>().write_ids_by_edge(context, topology, axis,
-                                       TensorView(first, {edges}).On(device));
-    Gpu<GpuRuntime>().copy(context, nodes,
-                           TensorView(first + edges, nodes.shape()).On(device));
-    return ids;
-  };
-  return Graph(Topology(Gpu<GpuGraphs>().build_image(
-      context, counts, {{ends(Axis::kSrc), ends(Axis::kDst)}})));
+  const Array src = topology.IdsByEdgeOnGpu(context, Axis::kSrc);
+  const Array dst = topology.IdsByEdgeOnGpu(context, Axis::kDst);
+  return Graph(Topology(BuildCheckedOnGpu(
+      context, topology.device(), counts,
+      {.ends = {{{{src}, {dst}}}}, .loops = counts[Axis::kDst]})));
 }
 
 }  // namespace
@@ -274,6 +268,15 @@ Graph Graph::FromCsr(const TensorView& indptr, const TensorView& indices,
   const Axis column_axis = rows == Target::kSrc ? Axis::kDst : Axis::kSrc;
   const auto counts = Counts(num_src, num_dst, CountIds(indices, "indices"));
   const Device device = CommonDevice(indptr, "indptr", indices, "indices");
+  if (!device.is_cpu() && CountIds(indptr, "indptr") == counts[row_axis] + 1 &&
+      (!edge_ids || (CountIds(*edge_ids, "edge_ids") == indices.size() &&
+                     internal::IsReadableOn(device, *edge_ids)))) {
+    GpuEdges given{.runs = {{row_axis, indptr, /*are_lengths=*/false}},
+                   .edge_ids = edge_ids};
+    given.ends[column_axis].ids = indices;
+    if (auto built = BuildOnGpu(context, device, counts, given))
+      return Graph(*built);
+  }
   const IndexArray offsets = ImportIndptr(context, indptr, counts, row_axis);
   const IndexArray columns =
       ImportIdsOn(context, indices, "indices", counts, column_axis);

@@ -157,7 +157,11 @@ void WriteGraph(const Context& context, const Graph& graph,
   CheckIdOutput(out, words.size(), graph.device());
   const TensorView target = internal::Reinterpreted(out, kInt32, out.shape());
   internal::CopyElements(context, words, target);
-  if (graph.device().is_cpu()) internal::ListAndKeepGraph(graph.topology());
+  if (graph.device().is_cpu()) {
+    internal::ListAndKeepGraph(graph.topology());
+  } else {
+    graph.topology().gpu_image().NoteUseOn(context.stream());
+  }
 }
 
 void RunGraphOp(const Context& context, const GraphOp& op, CompiledCall call) {
@@ -199,6 +203,17 @@ FunctionPtr FindFunction(std::string_view name) {
   if (const auto* graph_op = std::get_if<GraphOp>(&named.op))
     Fail(graph_op->name, " works on ids, and has no derivative");
   return std::get<FunctionPtr>(named.op);
+}
+
+bool WaitsForGpu(std::string_view name) {
+  const NamedOp& named = OpTable::Get().Find(name);
+  if (const auto* graph_op = std::get_if<GraphOp>(&named.op))
+    return graph_op->makes_graph;
+  const internal::Function& function = *std::get<FunctionPtr>(named.op);
+  return function.ordered() ||
+         std::ranges::any_of(function.inputs(), [](const auto& spec) {
+           return spec.kind == internal::ArrayKind::kMap;
+         });
 }
 
 void RunCompiledCall(const Context& context, const CompiledCall& call) {

@@ -34,6 +34,10 @@ struct CompiledCall {
   std::span<const TensorView> outputs;
 };
 
+// Whether the op, on a GPU, makes the host wait, and so cannot be captured in a
+// CUDA graph.
+bool WaitsForGpu(std::string_view name);
+
 void RunCompiledCall(const Context& context, const CompiledCall& call);
 
 }  // namespace edgefold::bindings

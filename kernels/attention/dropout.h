@@ -6,7 +6,11 @@
 
 #include "kernels/message/arithmetic.h"
 #include "kernels/runtime/split_mix.h"
+
+// Generated GPU kernels include this file, and cannot see the host's headers.
+#ifndef __CUDACC_RTC__
 #include "kernels/tensor.h"
+#endif
 
 namespace edgefold::internal {
 
@@ -14,11 +18,13 @@ namespace edgefold::internal {
 class SeedView {
  public:
   SeedView() = default;
+#ifndef __CUDACC_RTC__
   explicit SeedView(const TensorView& seed)
       : data_(seed.data<const uint8_t>()),
         to_high_(seed.ndim() == 1 ? (seed.strides()[0] - 1) * 4 : 0),
         bytes_(seed.ndim() == 1 ? 8 : static_cast<int>(seed.dtype().size())),
         is_signed_(seed.dtype().code == kDLInt) {}
+#endif
 
   EDGEFOLD_ANYWHERE bool is_set() const { return data_ != nullptr; }
 
@@ -48,9 +54,11 @@ class Dropout {
   explicit Dropout(double rate)
       : threshold_(static_cast<uint64_t>(std::ldexp(rate, 64))),
         scale_(1 / (1 - rate)) {}
+#ifndef __CUDACC_RTC__
   Dropout(double rate, const TensorView& seed) : Dropout(rate) {
     Seed(SeedView(seed));
   }
+#endif
 
   EDGEFOLD_ANYWHERE void Seed(const SeedView& seed) {
     key_ = SplitMix::At(seed.Read(), 0);

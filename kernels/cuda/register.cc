@@ -1,13 +1,17 @@
 // Fills in the three tables that kernels/runtime/gpu_runtime.h describes.
 
+#include <functional>
+#include <optional>
 #include <type_traits>
 
 #include "kernels/cuda/attention/attention.h"
-#include "kernels/cuda/cusparse/route.h"
 #include "kernels/cuda/device/copy.h"
+#include "kernels/cuda/device/memory.h"
 #include "kernels/cuda/device/queue.h"
+#include "kernels/cuda/device/scratch.h"
 #include "kernels/cuda/fold/run_pass.h"
 #include "kernels/cuda/graph/graphs.h"
+#include "kernels/cuda/nvrtc/compiler.h"
 #include "kernels/cuda/reduce/evaluate.h"
 #include "kernels/launch/device_kernels.h"
 #include "kernels/topology/gpu_graphs.h"
@@ -15,7 +19,7 @@
 namespace edgefold::internal::cuda {
 namespace {
 
-// The device of the first argument that is on a GPU: a graph, an array, or ids.
+// The device of the first argument that is on a GPU: a graph or an array.
 template <class First, class... Rest>
 Device FindGpu(const First& first, const Rest&... rest) {
   Device device;
@@ -23,9 +27,6 @@ Device FindGpu(const First& first, const Rest&... rest) {
     device = first.device();
   } else if constexpr (std::is_same_v<First, TensorView>) {
     device = DeviceOf(first);
-  } else if constexpr (std::is_same_v<First, PerAxis<std::optional<Array>>>) {
-    // NOLINTNEXTLINE(bugprone-unchecked-optional-access)
-    device = DeviceOf(*first[Axis::kDst]);
   }
   if constexpr (sizeof...(rest) > 0) {
     if (device.is_cpu()) return FindGpu(rest...);
@@ -38,6 +39,23 @@ Device FindGpu(const First& first, const Rest&... rest) {
 template <auto kFunction, class Result, class... Arguments>
 Result OnQueue(const Context& context, Arguments... arguments) {
   return kFunction(Queue(context, FindGpu(arguments...)), arguments...);
+}
+
+// Likewise for a function that returns nothing, and so needs only scratch
+// memory.
+template <auto kFunction, class... Arguments>
+void WithScratch(const Context& context, Arguments... arguments) {
+  const Device device = FindGpu(arguments...);
+  const auto run = [&](const Context& own) {
+    kFunction(Queue(own, device), arguments...);
+  };
+  WithOneAllocation(context, device, std::cref(run));
+}
+
+std::optional<GpuImage> BuildImageOn(const Context& context, Device device,
+                                     const PerAxis<int64_t>& counts,
+                                     const GpuEdges& edges) {
+  return BuildImage(Queue(context, device), counts, edges);
 }
 
 void OrderStreams(Device device, void* first, void* then) {
@@ -59,25 +77,25 @@ constexpr GpuRuntime kRuntime = {.current_device = CurrentDevice,
                                  .synchronize = SynchronizeUsedDevices,
                                  .order_streams = OrderStreams,
                                  .allocate = Allocate,
+                                 .waiting_on_release = WaitingOnRelease,
+                                 .with_one_allocation = WithOneAllocation,
                                  .transfer = Transfer,
                                  .copy = OnQueue<Copy>,
                                  .add = OnQueue<Add>,
-                                 .cusparse_calls = CusparseCalls};
+                                 .set_library_folders = SetLibraryFolders};
 
-constexpr GpuGraphs kGraphs = {.import_ids = OnQueue<ImportIds>,
-                               .gather = OnQueue<Gather>,
-                               .build_image = OnQueue<BuildImage>,
+constexpr GpuGraphs kGraphs = {.build_image = BuildImageOn,
                                .write_ids_by_edge = OnQueue<WriteIdsByEdge>,
                                .write_degrees = OnQueue<WriteDegrees>};
 
 constexpr DeviceKernels kKernels = {
-    .evaluate = OnQueue<Evaluate>,
-    .multiply_other_messages = OnQueue<MultiplyOtherMessages>,
-    .run_pass = OnQueue<RunPass>,
-    .softmax = OnQueue<Softmax>,
-    .softmax_derivative = OnQueue<SoftmaxDerivative>,
-    .attend = OnQueue<Attend>,
-    .attend_backward = OnQueue<AttendBackward>};
+    .evaluate = WithScratch<Evaluate>,
+    .multiply_other_messages = WithScratch<MultiplyOtherMessages>,
+    .run_pass = WithScratch<RunPass>,
+    .softmax = WithScratch<Softmax>,
+    .softmax_derivative = WithScratch<SoftmaxDerivative>,
+    .attend = WithScratch<Attend>,
+    .attend_backward = WithScratch<AttendBackward>};
 
 // This calls nothing of CUDA's, so loading the library needs no driver.
 [[maybe_unused]] const bool kIsRegistered = [] {

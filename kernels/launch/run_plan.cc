@@ -1,6 +1,7 @@
 #include "kernels/launch/run_plan.h"
 
 #include <algorithm>
+#include <functional>
 #include <optional>
 #include <ranges>
 #include <utility>
@@ -54,11 +55,26 @@ const Chain* ChainOnArguments(const Plan& plan,
              : nullptr;
 }
 
+// The result has an entry for each input, unless there are no maps at all.
+std::vector<IndexArray> ImportMaps(const Context& context, const Graph& graph,
+                                   const Plan& plan,
+                                   std::span<const TensorView> inputs) {
+  std::vector<IndexArray> maps(plan.maps.empty() ? 0 : inputs.size());
+  for (const auto& [map, table] : plan.maps) {
+    const ArraySpec& spec = plan.arrays[map];
+    maps[map] =
+        ImportMap(context, graph, spec.axis, inputs[map], spec.name,
+                  {0, inputs[table].shape()[0],
+                   Concat("the number of rows of ", plan.arrays[table].name)});
+  }
+  return maps;
+}
+
 class Runner {
  public:
   Runner(const Context& context, const Graph& graph, const Plan& plan,
          std::span<const TensorView> inputs,
-         std::span<const TensorView> outputs)
+         std::span<const TensorView> outputs, std::span<const IndexArray> maps)
       : context_(context),
         graph_(graph),
         plan_(plan),
@@ -66,17 +82,10 @@ class Runner {
         inputs_(inputs),
         arrays_(plan.arrays.size()),
         temporaries_(plan.arrays.size() - inputs.size() - outputs.size()),
-        maps_(plan.maps.empty() ? 0 : inputs.size()) {
+        maps_(maps) {
     for (size_t i = 0; i < inputs.size(); ++i) arrays_[i] = &inputs[i];
     for (size_t i = 0; i < outputs.size(); ++i)
       arrays_[inputs.size() + i] = &outputs[i];
-    for (const auto& [map, table] : plan.maps) {
-      const ArraySpec& spec = plan.arrays[map];
-      maps_[map] = ImportMap(
-          context, graph, spec.axis, inputs[map], spec.name,
-          {0, inputs[table].shape()[0],
-           Concat("the number of rows of ", plan.arrays[table].name)});
-    }
   }
 
   void Run() {
@@ -171,7 +180,7 @@ class Runner {
   std::span<const TensorView> inputs_;
   std::vector<const TensorView*> arrays_;
   std::vector<std::optional<Array>> temporaries_;
-  std::vector<IndexArray> maps_;
+  std::span<const IndexArray> maps_;
 };
 
 }  // namespace
@@ -184,7 +193,13 @@ void RunPlan(const Context& context, const Graph& graph, const Plan& plan,
     return KernelsOn(graph).evaluate(context, graph.topology(), *chain, inputs,
                                      outputs);
   }
-  Runner(context, graph, plan, inputs, outputs).Run();
+  const std::vector<IndexArray> maps = ImportMaps(context, graph, plan, inputs);
+  const auto run = [&](const Context& own) {
+    Runner(own, graph, plan, inputs, outputs, maps).Run();
+  };
+  if (graph.device().is_cpu()) return run(context);
+  Gpu<GpuRuntime>().with_one_allocation(context, graph.device(),
+                                        std::cref(run));
 }
 
 }  // namespace edgefold::internal

@@ -6,7 +6,10 @@
 
 #include <cmath>
 
+// Generated GPU kernels include this file, and cannot see the host's headers.
+#ifndef __CUDACC_RTC__
 #include "kernels/ops.h"
+#endif
 
 #ifdef __CUDACC__
 #define EDGEFOLD_ANYWHERE __host__ __device__ __forceinline__
@@ -16,6 +19,7 @@
 
 namespace edgefold::internal {
 
+#ifndef __CUDACC_RTC__
 // `op` must not be kDot, which a Chain expresses as a kMul and a sum.
 template <class T>
 EDGEFOLD_ANYWHERE T ApplyOp(Op op, T a, T b) {
@@ -23,6 +27,7 @@ EDGEFOLD_ANYWHERE T ApplyOp(Op op, T a, T b) {
   if (op == Op::kDiv) return a / b;
   return op == Op::kAdd ? a + b : a - b;
 }
+#endif
 
 // Returns a * b, except that 0 * inf is 0: the infinity may be a finite product
 // that overflowed.

@@ -4,6 +4,7 @@
 
 #include "kernels/errors.h"
 #include "kernels/topology/axis.h"
+#include "kernels/topology/gpu_graphs.h"
 #include "kernels/topology/indices.h"
 #include "kernels/topology/topology.h"
 
@@ -53,8 +54,15 @@ IndexArray ImportLengths(const Context& context, const TensorView& seglen,
 
 Graph SegmentGraph(const Context& context, const TensorView& seglen,
                    int64_t rows, Device device, const SegmentNames& names) {
+  const int64_t segments = CountIds(seglen, names.lengths);
+  const PerAxis<int64_t> counts{{1, segments, rows, 0}};
+  if (!device.is_cpu() && IsReadableOn(device, seglen)) {
+    const GpuEdges edges{.runs = {{Axis::kDst, seglen, /*are_lengths=*/true}},
+                         .is_sorted = true};
+    if (auto built = BuildOnGpu(context, device, counts, edges))
+      return Graph(*built);
+  }
   const IndexArray lengths = ImportLengths(context, seglen, rows, names);
-  const int64_t segments = seglen.size();
   const IndexArray src =
       Tabulate(context, rows, 1, [](int64_t /*row*/) { return 0; });
   IndexArray dst(rows, segments);
@@ -62,13 +70,22 @@ Graph SegmentGraph(const Context& context, const TensorView& seglen,
   for (int64_t segment = 0; segment < segments; ++segment) {
     for (int64_t i = 0; i < lengths[segment]; ++i) dst.Set(row++, segment);
   }
-  return Graph(Topology(context, {{1, segments, rows, 0}}, src.view(),
-                        dst.view(), {}, device));
+  return Graph(Topology(context, counts, src.view(), dst.view(), {}, device));
 }
 
 Graph EdgeSubgraph(const Context& context, const Graph& graph,
                    const TensorView& eids) {
   const Topology& whole = graph.topology();
+  const Device device = graph.device();
+  const PerAxis<int64_t> counts{
+      {graph.num_src(), graph.num_dst(), CountIds(eids, "eids"), 0}};
+  if (!device.is_cpu() && IsReadableOn(device, eids)) {
+    const Array src = whole.IdsByEdgeOnGpu(context, Axis::kSrc);
+    const Array dst = whole.IdsByEdgeOnGpu(context, Axis::kDst);
+    const GpuEdges edges{.ends = {{{{eids, src}, {eids, dst}}}}};
+    if (auto built = BuildOnGpu(context, device, counts, edges))
+      return Graph(*built);
+  }
   const IndexArray edges = ImportIds(
       context, eids, "eids", {0, graph.num_edges(), "the number of edges"});
   const auto ends = [&](Axis axis) {
@@ -78,9 +95,7 @@ Graph EdgeSubgraph(const Context& context, const Graph& graph,
   };
   const IndexArray src = ends(Axis::kSrc);
   const IndexArray dst = ends(Axis::kDst);
-  return Graph(Topology(context,
-                        {{graph.num_src(), graph.num_dst(), eids.size(), 0}},
-                        src.view(), dst.view(), {}, graph.device()));
+  return Graph(Topology(context, counts, src.view(), dst.view(), {}, device));
 }
 
 }  // namespace edgefold::internal

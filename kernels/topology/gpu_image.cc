@@ -16,11 +16,21 @@ int64_t GpuImage::Length(const PerAxis<int64_t>& counts) {
   return StartOfCsr(counts, Axis::kNone);
 }
 
-GpuImage::GpuImage(Array words, const PerAxis<int64_t>& counts)
-    : words_(std::move(words)), counts_(counts) {
+GpuImage::GpuImage(Array words, const PerAxis<int64_t>& counts,
+                   std::shared_ptr<Origin> origin)
+    : words_(std::move(words)), counts_(counts), origin_(std::move(origin)) {
   if (words_.dtype() != kInt32 || words_.shape() != Shape{Length(counts)} ||
       !words_.IsContiguous()) {
     Fail("graph must be as edgefold built it, but its array has been changed");
+  }
+}
+
+void GpuImage::NoteUseOn(void* stream) const {
+  // The handle cudaStreamPerThread names another stream in every thread.
+  constexpr uintptr_t kPerThread = 2;
+  if (origin_ && (stream != origin_->stream ||
+                  reinterpret_cast<uintptr_t>(stream) == kPerThread)) {
+    origin_->is_used_elsewhere.store(true, std::memory_order_relaxed);
   }
 }
 
@@ -28,9 +38,13 @@ int32_t* GpuImage::Offsets(Axis rows) const {
   return words_.data<int32_t>() + StartOfCsr(counts_, rows);
 }
 
+int32_t* GpuImage::RowOrder(Axis rows) const {
+  return Offsets(rows) + Padded(counts_[rows] + 1);
+}
+
 int32_t* GpuImage::Ids(Axis rows, Axis axis) const {
   if (!HasIds(counts_, axis)) return nullptr;
-  return Offsets(rows) + Padded(counts_[rows] + 1) +
+  return RowOrder(rows) + Padded(counts_[rows]) +
          static_cast<int64_t>(axis) * Padded(counts_[Axis::kEdge]);
 }
 

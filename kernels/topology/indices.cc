@@ -5,7 +5,6 @@
 #include <utility>
 
 #include "kernels/errors.h"
-#include "kernels/topology/gpu_graphs.h"
 #include "kernels/topology/padding.h"
 
 namespace edgefold::internal {
@@ -115,33 +114,9 @@ IndexArray ImportMaskedIds(const Context& context, const TensorView& ids,
   return import_ids(context, ids, BytesOf(mask), argument, range);
 }
 
-Array ImportIdsOnGpu(const Context& context, const TensorView& ids,
-                     std::string_view argument, IdRange range) {
-  return ImportMaskedIdsOnGpu(context, ids, std::nullopt, argument, range);
-}
-
-Array ImportMaskedIdsOnGpu(const Context& context, const TensorView& ids,
-                           const EdgeMask& mask, std::string_view argument,
-                           IdRange range) {
-  if (auto copy = Gpu<GpuGraphs>().import_ids(context, ids, BytesOf(mask),
-                                              range.bound)) {
-    return *copy;
-  }
-  // This throws, naming the first bad id.
-  ImportMaskedIds(context, ids, mask, argument, range);
-  Fail(argument, " must not change while it is being read");
-}
-
-Array UploadIds(const Context& context, IndexView ids, int64_t size,
-                Device device) {
-  if (ids.narrow != nullptr) {
-    return CopyTo(TensorView(ids.narrow, {size}), device, context);
-  }
-  const Array narrow = Array::Empty({size}, kInt32);
-  for (int64_t i = 0; i < size; ++i) {
-    narrow.data<int32_t>()[i] = static_cast<int32_t>(ids[i]);
-  }
-  return CopyTo(narrow, device, context);
+TensorView ViewOfIds(IndexView ids, int64_t size) {
+  return ids.narrow != nullptr ? TensorView(ids.narrow, {size})
+                               : TensorView(ids.wide, {size});
 }
 
 }  // namespace edgefold::internal

@@ -112,13 +112,8 @@ int64_t CountIds(const TensorView& ids, std::string_view argument);
 IndexArray ImportIds(const Context& context, const TensorView& ids,
                      std::string_view argument, IdRange range);
 
-// Like ImportIds, but copies to int32 on the ids' GPU. range.lowest must be 0.
-Array ImportIdsOnGpu(const Context& context, const TensorView& ids,
-                     std::string_view argument, IdRange range);
-
-// Copies the first `size` ids to `device` as int32, in which they must fit.
-Array UploadIds(const Context& context, IndexView ids, int64_t size,
-                Device device);
+// The first `size` ids, which must not be the identity.
+TensorView ViewOfIds(IndexView ids, int64_t size);
 
 }  // namespace edgefold::internal
 

@@ -1,4 +1,4 @@
-// The two importers are in indices.cc, with those that take no mask.
+// ImportMaskedIds is in indices.cc, with ImportIds.
 
 #include "kernels/topology/padding.h"
 

@@ -30,13 +30,9 @@ bool MayHavePadding(const Topology& graph);
 // Returns the graph's mask, on the host.
 EdgeMask MaskOf(const Context& context, const Topology& graph);
 
-// Like ImportIds and ImportIdsOnGpu, for an id on each edge. Padding gets -1,
-// whatever `ids` holds for it. For the second, the mask must be on the ids'
-// GPU.
+// Like ImportIds, for an id on each edge. Padding gets -1, whatever `ids` holds
+// for it.
 IndexArray ImportMaskedIds(const Context& context, const TensorView& ids,
-                           const EdgeMask& mask, std::string_view argument,
-                           IdRange range);
-Array ImportMaskedIdsOnGpu(const Context& context, const TensorView& ids,
                            const EdgeMask& mask, std::string_view argument,
                            IdRange range);
 

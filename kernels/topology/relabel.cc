@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <utility>
+#include <vector>
 
 #include "kernels/runtime/fork_safe_mutex.h"
 #include "kernels/topology/gpu_graphs.h"
@@ -24,22 +25,17 @@ bool Equal(const Topology& graph, const NewIds& a, const NewIds& b) {
 Topology RelabelOnGpu(const Context& context, const Topology& graph,
                       const Relabelling& relabelling,
                       const PerAxis<int64_t>& counts) {
-  GpuImage::Length(counts);  // Throws if ids would overflow int32.
-  PerAxis<std::optional<Array>> ids;
+  std::vector<Array> old_ids;
+  GpuEdges edges;
   for (const Axis axis : {Axis::kSrc, Axis::kDst, Axis::kLabel}) {
     if (!HasIds(counts, axis)) continue;
     const Axis from = relabelling[axis].from;
     const IndexView map = relabelling[axis].map.view();
-    const Array old = graph.IdsByEdgeOnGpu(context, from);
-    ids[axis] =
-        map.is_identity()
-            ? old
-            : Gpu<GpuGraphs>().gather(
-                  context,
-                  UploadIds(context, map, graph.Count(from), graph.device()),
-                  old);
+    GpuEdges::End& end = edges.ends[axis];
+    end.ids = old_ids.emplace_back(graph.IdsByEdgeOnGpu(context, from));
+    if (!map.is_identity()) end.map = ViewOfIds(map, graph.Count(from));
   }
-  return Topology(Gpu<GpuGraphs>().build_image(context, counts, ids));
+  return Topology(BuildCheckedOnGpu(context, graph.device(), counts, edges));
 }
 
 Topology Relabel(const Context& context, const Topology& graph,
@@ -82,7 +78,9 @@ Topology RelabelCache::Get(const Context& context, const Topology& graph,
   };
   if (matches(entries[0])) return entries[0]->relabelled;
   if (!matches(entries[1])) {
-    const Topology relabelled = Relabel(context, graph, relabelling);
+    Topology relabelled = Relabel(context, graph, relabelling);
+    if (!graph.device().is_cpu() && !relabelled.gpu_image().outlives_call())
+      return relabelled;
     entries[1] = std::make_shared<Entry>(std::move(relabelling), relabelled);
   }
   std::swap(entries[0], entries[1]);

@@ -23,15 +23,14 @@ struct OnCpu {
   PerAxis<Lazy<Csr>> regrouped;
 };
 
-GpuImage BuildOnGpu(const Context& context, const PerAxis<int64_t>& counts,
-                    const PerAxis<IndexView>& ids, Device device) {
-  GpuImage::Length(counts);  // Throws if ids would overflow int32.
-  PerAxis<std::optional<Array>> uploaded;
+GpuImage Upload(const Context& context, const PerAxis<int64_t>& counts,
+                const PerAxis<IndexView>& ids, Device device) {
+  GpuEdges edges;
   for (const Axis axis : {Axis::kSrc, Axis::kDst, Axis::kLabel}) {
-    if (!HasIds(counts, axis)) continue;
-    uploaded[axis] = UploadIds(context, ids[axis], counts[Axis::kEdge], device);
+    if (HasIds(counts, axis))
+      edges.ends[axis].ids = ViewOfIds(ids[axis], counts[Axis::kEdge]);
   }
-  return Gpu<GpuGraphs>().build_image(context, counts, uploaded);
+  return BuildCheckedOnGpu(context, device, counts, edges);
 }
 
 }  // namespace
@@ -56,7 +55,7 @@ Topology::Topology(const Context& context, const PerAxis<int64_t>& counts,
     : Topology(device.is_cpu()
                    ? std::make_shared<Storage>(std::in_place_type<OnCpu>,
                                                context, counts, src, dst, label)
-                   : std::make_shared<Storage>(BuildOnGpu(
+                   : std::make_shared<Storage>(Upload(
                          context, counts, {{src, dst, {}, label}}, device))) {}
 
 Topology::Topology(GraphImage image)

@@ -1,5 +1,5 @@
 load("//tools/bazel:nvcc.bzl", "HAS_CUDA")
-load("//tools/bazel:rules.bzl", "edgefold_cc_library", "edgefold_cc_test", "pybind_extension")
+load("//tools/bazel:rules.bzl", "edgefold_cc_binary", "edgefold_cc_library", "edgefold_cc_test", "pybind_extension")
 load(":sanitizers.bzl", "EMULATED_COPTS")
 
 package(default_testonly = True)
@@ -66,6 +66,7 @@ edgefold_cc_test(
     srcs = [
         "attention_test.cc",
         "graph_test.cc",
+        "memory_test.cc",
         "runtime_test.cc",
     ],
     deps = [
@@ -104,10 +105,28 @@ sh_test(
     env = {"ASAN_OPTIONS": "detect_leaks=0"},
 )
 
+# These two are for the Python tests here.
+edgefold_cc_binary(
+    name = "count_slots",
+    srcs = ["count_slots.cc"],
+    copts = EMULATED_COPTS,
+    deps = [
+        ":emulated_cuda",
+        "//kernels",
+    ],
+)
+
+edgefold_cc_binary(
+    name = "compile_with_nvrtc",
+    srcs = ["compile_with_nvrtc.cc"],
+    # Without a toolkit, the emulator's stand-in says that there is no NVRTC.
+    deps = ["//kernels/cuda:nvrtc" if HAS_CUDA else "//tests/cuda/emulator"],
+)
+
 [sh_test(
-    name = "spills_test",
+    name = "registers_test",
     size = "small",
-    srcs = ["spills_test.sh"],
+    srcs = ["registers_test.sh"],
     args = ["$(rootpaths //kernels/cuda:reports)"],
     data = ["//kernels/cuda:reports"],
 ) for _ in range(1 if HAS_CUDA else 0)]

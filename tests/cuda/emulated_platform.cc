@@ -1,3 +1,4 @@
+#include "kernels/runtime/gpu_runtime.h"
 #include "tests/cpp/platform.h"
 #include "tests/cuda/emulator/control.h"
 
@@ -12,7 +13,12 @@ void ForEachVariant(const std::function<void()>& body) {
   static bool backward = false;
   backward = !backward;
   emulator::settings.order = backward ? Order::kBackward : Order::kForward;
+  // Only separate allocations have guards around them.
+  internal::gpu_variants.merges_scratch = backward;
+  internal::gpu_variants.orders_rows = backward;
   body();
+  internal::gpu_variants.merges_scratch = true;
+  internal::gpu_variants.orders_rows = true;
   Synchronize();
   emulator::settings.order = Order::kShuffled;
 }

@@ -1,18 +1,18 @@
 """What compilers and CuPy ask of a GPU, by stand-ins that test_emulated.py runs."""
 
-import contextlib
 import pickle
-import sys
-import types
+import weakref
 
 import numpy as np
 import pytest
+from stand_in_cupy import cupy
 
 import edgefold as ef
 import padded
 from edgefold import _core
 from edgefold._base.backend import CompilingBackend
 from edgefold._base.streams import queue_of
+from edgefold._graph.sizes import Ids
 
 DEVICE = "cuda:1"
 SRC, DST = np.array([2, 0, 1, 1, 3, 0]), np.array([1, 1, 0, 2, 2, 1])
@@ -120,42 +120,7 @@ def test_a_program_refuses_a_graph_that_was_left_on_the_cpu():
         ef.copy_reduce("sum", graph, "src", Traced(X))
 
 
-@pytest.fixture(scope="module")
-def cupy():
-    """The few names that the plugin uses, with CuPy's meanings."""
-    current = [0]
-
-    class Device(contextlib.ExitStack):
-        def __init__(self, number=None):
-            super().__init__()
-            self.id = current[-1] if number is None else number
-
-        def __enter__(self):
-            current.append(self.id)
-            self.callback(current.pop)
-
-    class ndarray:
-        __module__ = "cupy"
-
-        def __init__(self, values):
-            self.array = own = ef.asarray(values).to(f"cuda:{current[-1]}")
-            self.shape, self.dtype, self.strides = own.shape, own.dtype, own.strides
-            self.itemsize, self.device = own.dtype.itemsize, Device()
-            self.ndim, self.__dlpack__ = own.ndim, own.__dlpack__
-
-    module = types.ModuleType("cupy")
-    module.ndarray = module.asarray = module.from_dlpack = ndarray
-    module.empty = lambda shape, dtype: ndarray(ef.empty(shape, dtype))
-    stream = types.SimpleNamespace(ptr=0)
-    module.cuda = types.SimpleNamespace(
-        Device=Device, get_current_stream=lambda: stream
-    )
-    sys.modules["cupy"] = module
-    yield module
-    del sys.modules["cupy"]
-
-
-def test_cupy_on_a_device_that_is_not_current(cupy):
+def test_cupy_on_a_device_that_is_not_current():
     def array(values):
         with cupy.cuda.Device(1):
             return cupy.asarray(values)
@@ -170,3 +135,52 @@ def test_cupy_on_a_device_that_is_not_current(cupy):
 def test_pickles_keep_their_device():
     for value in (ef.asarray(X), ef.Graph.from_edges(SRC, DST, (4, 3))):
         assert pickle.loads(pickle.dumps(value.to(DEVICE))).device == DEVICE
+
+
+def test_a_compiler_builds_the_graph_if_it_holds_all_the_memory(monkeypatch):
+    def refuse(size):
+        raise MemoryError("the framework holds it all")
+
+    monkeypatch.setattr(Ids, "queue_for", lambda self, device: (0, refuse))
+    with pytest.raises(MemoryError, match="holds it all"):
+        ef.Graph.from_edges(Traced(SRC).array, Traced(DST).array, (4, 3))
+    with monkeypatch.context() as eager:
+        eager.setattr(TracingBackend, "is_traced", lambda self, array: False)
+        src, dst, mask = map(Traced, (SRC, DST, SRC >= 0))
+        graph = ef.Graph.from_edges(src, dst, (4, 3), mask=mask)
+    assert_as_on_the_cpu(program(Traced, graph))
+
+
+def test_a_graph_frees_its_image_once_a_framework_has_a_copy():
+    graph = ef.Graph.from_edges(SRC, DST, (4, 3)).to(DEVICE)
+    native, copy = weakref.ref(graph._native), TracingBackend().as_array(graph._image)
+    graph._hand_over(copy)
+    assert native() is None
+    assert (graph._may_have_padding(), graph._native) == (False, None)
+    assert_as_on_the_cpu(program(Traced, graph))
+    copy.array = None  # As if it were donated.
+    assert [ids.tolist() for ids in graph.reverse().edges()] == [[*DST], [*SRC]]
+    assert [ids.tolist() for ids in graph.edges()] == [[*SRC], [*DST]]
+    assert not graph._native.may_have_padding()
+
+
+def test_pytorch_is_told_which_calls_cannot_be_captured():
+    import torch
+    from torch._subclasses import FakeTensorMode
+
+    class Recorder(torch.utils._python_dispatch.TorchDispatchMode):
+        def __torch_dispatch__(self, function, types, args=(), kwargs=None):
+            if function.namespace == "edgefold":
+                is_unsafe.append(torch.Tag.cudagraph_unsafe in function.tags)
+            return function(*args, **kwargs or {})
+
+    for device, wanted in (DEVICE, [True, False, False, True]), ("cpu", [False] * 4):
+        is_unsafe = []
+        with FakeTensorMode(), Recorder():
+            ids = torch.empty(6, dtype=torch.int64, device=device)
+            x = torch.empty(4, 2, device=device)
+            graph = ef.Graph.from_edges(ids, ids, 4)
+            ef.ops.copy_u_sum(graph, x)
+            graph.in_degrees(like=x)
+            ef.fold("sum", graph, ef.edge(x, map=ids).exp())
+        assert is_unsafe == wanted

@@ -2,7 +2,8 @@
 
 import numpy as np
 import pytest
-from emulated_plugins import DEVICE, Traced, cupy  # noqa: F401 (a fixture)
+from emulated_plugins import DEVICE, Traced
+from stand_in_cupy import cupy
 
 import edgefold as ef
 from edgefold import mpi
@@ -27,11 +28,10 @@ def framework(request):
     """What makes its arrays, and their device."""
     if request.param != "CuPy":
         return (on_gpu, OWN_GPU) if request.param == "Array" else (Traced, DEVICE)
-    module = request.getfixturevalue("cupy")
 
     def array(values):
-        with module.cuda.Device(RANK):
-            return module.asarray(values)
+        with cupy.cuda.Device(RANK):
+            return cupy.asarray(values)
 
     return array, OWN_GPU
 

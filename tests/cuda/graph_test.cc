@@ -4,6 +4,7 @@
 #include <gtest/gtest.h>
 
 #include <algorithm>
+#include <limits>
 #include <numeric>
 #include <optional>
 #include <stdexcept>
@@ -11,6 +12,7 @@
 #include <vector>
 
 #include "kernels/cuda/device/long_rows.h"
+#include "kernels/topology/derived_graphs.h"
 #include "tests/cpp/check.h"
 
 namespace edgefold::test {
@@ -108,6 +110,66 @@ TEST(GpuGraphTest, RefusesBadIds) {
   EXPECT_THAT(
       [&] { Graph::FromEdges(good, good, int64_t{1} << 31, 2); },
       ThrowsMessage<std::invalid_argument>(HasSubstr("at most 2000000000")));
+}
+
+TEST(GpuGraphTest, ACsrIsReadOnTheDevice) {
+  const auto build = [](const Ids& indptr, const Ids& indices,
+                        const Ids& edge_ids) {
+    return Graph::FromCsr(Uploaded<int16_t>(indptr), Uploaded<uint8_t>(indices),
+                          4, 5, kDst, Uploaded<int64_t>(edge_ids));
+  };
+  const Ids indptr = {0, 0, 3, 3, 4, 4};
+  ExpectHolds(build(indptr, {3, 0, 3, 1}, {2, 0, 3, 1}),
+              {{0, 1, 3, 3}, {1, 3, 1, 1}, 4, 5});
+  ExpectHolds(build(Ids(6, 0), {}, {}), {{}, {}, 4, 5});
+  const Ids good = {0, 1, 2, 3};
+  const std::tuple<Ids, Ids, Ids, const char*> mistakes[] = {
+      {{1, 1, 3, 3, 4, 4}, good, good, "indptr must run from 0 to 4"},
+      {{0, 0, 3, 3, 3, 3}, good, good, "indptr must run from 0 to 4"},
+      {{0, 3, 2, 3, 4, 4}, good, good, "indptr must not decrease"},
+      {{0, -9, 99, 3, 4, 4}, good, good, "indptr[1] must be"},
+      {{0, 4}, good, good, "indptr must have 6 entries"},
+      {indptr, {0, 1, 4, 3}, good, "indices[2] must be"},
+      {indptr, good, {0, 1, 1, 3}, "must be a permutation, but repeats 1"},
+      {indptr, good, {0, -1, 2, 4}, "edge_ids[1] must be"},
+      {indptr, good, {0, 1, 2}, "edge_ids must have 4 entries"}};
+  for (const auto& [offsets, indices, edge_ids, message] : mistakes) {
+    EXPECT_THAT([&] { build(offsets, indices, edge_ids); },
+                ThrowsMessage<std::invalid_argument>(HasSubstr(message)));
+  }
+}
+
+TEST(GpuGraphTest, SegmentsAreReadOnTheDevice) {
+  const auto build = [](const Ids& lengths, int64_t rows) {
+    return internal::SegmentGraph({}, Uploaded<int64_t>(lengths), rows,
+                                  TestDevice(), {"seglen", "x"});
+  };
+  ExpectHolds(build({0, 2, 0, 1, 0}, 3), {{0, 0, 0}, {1, 1, 3}, 1, 5});
+  ExpectHolds(build({}, 0), {{}, {}, 1, 0});
+  constexpr int64_t kHuge = std::numeric_limits<int64_t>::max();
+  const std::pair<Ids, const char*> mistakes[] = {
+      {{}, "adds up to 0"},
+      {{1, 1}, "adds up to 2"},
+      {{3, 1}, "adds up to 4"},
+      {{4, -1}, "must not be negative"},
+      {{kHuge - 1, kHuge - 1, 7}, "more than"}};
+  for (const auto& [lengths, message] : mistakes) {
+    EXPECT_THAT([&] { build(lengths, 3); },
+                ThrowsMessage<std::invalid_argument>(HasSubstr(message)));
+  }
+}
+
+TEST(GpuGraphTest, MoreRowsThanAreOrderedTogether) {
+  Random random;
+  Ids degrees = RandomIds(random, 9000, 3);
+  degrees[4095] = kShortEdges;
+  degrees[4096] = kShortEdges + 1;
+  const Problem problem =
+      RandomProblem(random, {kSum, std::nullopt, {kSrc}},
+                    RandomEdges(random, 9, degrees), {{4}, {}});
+  EXPECT_TRUE(
+      Bounds(Reference(problem), kFloat32)
+          .Hold(problem.Run(problem.edges.Build(), problem.Arrays(kFloat32))));
 }
 
 // Where a row starts decides which block finds it.

@@ -9,6 +9,7 @@
 #include <new>
 #include <optional>
 #include <stdexcept>
+#include <thread>
 #include <vector>
 
 #include "autograd/eager.h"
@@ -33,6 +34,7 @@ class GpuRuntimeTest : public testing::Test {
     cudaSetDevice(TestDevice().index());
     stream_ = emulator::CreateStream();
     cudaSetDevice(0);
+    setenv("EDGEFOLD_CUSPARSE", "1", 1);
   }
 
   void TearDown() override {
@@ -55,14 +57,13 @@ class GpuRuntimeTest : public testing::Test {
   // How often cuSPARSE gives the problem's right result, in two calls.
   static int64_t CusparseCallsFor(const Problem& problem,
                                   DType dtype = kFloat32) {
-    const int64_t before =
-        internal::Gpu<internal::GpuRuntime>().cusparse_calls();
+    const int64_t before = internal::gpu_routes.cusparse_calls;
     const Graph graph = problem.edges.Build();
     for (int call = 0; call < 2; ++call) {
       EXPECT_TRUE(Bounds(Reference(problem), dtype)
                       .Hold(problem.Run(graph, problem.Arrays(dtype))));
     }
-    return internal::Gpu<internal::GpuRuntime>().cusparse_calls() - before;
+    return internal::gpu_routes.cusparse_calls - before;
   }
 
   Random random_;
@@ -190,6 +191,19 @@ TEST_F(GpuRuntimeTest, OperandsMustBeOnTheGraphsDevice) {
       ThrowsMessage<std::invalid_argument>(HasSubstr("number of GPUs")));
 }
 
+TEST_F(GpuRuntimeTest, AThreadThatUsesOneGpuGetsNoContextOnAnother) {
+  const Problem problem =
+      RandomProblem(random_, weighted_sum_, edges_, {{4}, {}});
+  counters.has_context = {};
+  std::thread([&] {
+    EXPECT_TRUE(
+        Bounds(Reference(problem), kFloat32)
+            .Hold(problem.Run(edges_.Build(), problem.Arrays(kFloat32))));
+    EXPECT_EQ(internal::ParseDevice("cuda"), Device::Cuda(0));
+  }).join();
+  EXPECT_THAT(counters.has_context, testing::ElementsAre(false, true));
+}
+
 TEST_F(GpuRuntimeTest, AMissingDriverIsNamed) {
   settings.has_driver = false;
   EXPECT_THAT([&] { edges_.Build(); },
@@ -255,6 +269,8 @@ TEST_F(GpuRuntimeTest, OurKernelsTakeOverFromCusparse) {
   settings = {};
   setenv("EDGEFOLD_CUSPARSE", "0", 1);
   EXPECT_EQ(CusparseCallsFor(problem), 0);
+  unsetenv("EDGEFOLD_CUSPARSE");
+  EXPECT_EQ(CusparseCallsFor(problem), 0);
 }
 
 TEST_F(GpuRuntimeTest, ACaptureNeverChangesTheChoiceOfCusparse) {
@@ -263,12 +279,10 @@ TEST_F(GpuRuntimeTest, ACaptureNeverChangesTheChoiceOfCusparse) {
   for (const bool is_warm : {false, true}) {
     const Graph graph = problem.edges.Build();
     if (is_warm) problem.Run(graph, arrays);
-    const int64_t before =
-        internal::Gpu<internal::GpuRuntime>().cusparse_calls();
+    const int64_t before = internal::gpu_routes.cusparse_calls;
     emulator::Capture(stream_, [&] { problem.Run(graph, arrays, OnStream()); });
     problem.Run(graph, arrays);
-    EXPECT_EQ(internal::Gpu<internal::GpuRuntime>().cusparse_calls() - before,
-              is_warm ? 2 : 0);
+    EXPECT_EQ(internal::gpu_routes.cusparse_calls - before, is_warm ? 2 : 0);
   }
 }
 

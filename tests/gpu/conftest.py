@@ -8,6 +8,10 @@ pytest.register_assert_rewrite("gpu_support")
 
 from gpu_support import framework
 
+# What is least like anything that the emulator can show comes first, in case the time
+# runs out. Within each group, so do the quick tests.
+RISKIEST_FIRST = ["lifetimes", "generated", "streams", "torch", "jax", "pyg", "export"]
+
 
 def pytest_addoption(parser):
     parser.addoption(
@@ -44,11 +48,23 @@ def pytest_collection_modifyitems(config, items):
         name = item.callspec.params["fw"]
         return all(name in mark.args for mark in item.iter_markers("frameworks"))
 
-    items[:] = filter(is_for_its_framework, items)
+    def turn(item):
+        name = item.path.stem.removeprefix("test_gpu_")
+        place = [*RISKIEST_FIRST, name].index(name)
+        return place, item.get_closest_marker("quick") is None
+
+    items[:] = sorted(filter(is_for_its_framework, items), key=turn)
     if config.option.device == "cpu":
         for item in items:
             if mark := item.get_closest_marker("cuda"):
                 item.add_marker(pytest.mark.skip(f"needs a GPU: {mark.args[0]}"))
+
+
+@pytest.fixture(autouse=True)
+def cusparse_where_it_is_named(request, monkeypatch):
+    """The steps that are named after cuSPARSE are there to test that route."""
+    if "cusparse" in str(request.node.callspec.params.get("name")):
+        monkeypatch.setenv("EDGEFOLD_CUSPARSE", "1")
 
 
 @pytest.fixture

@@ -96,6 +96,8 @@ def test_the_route_follows_its_switch(fw, kernel, dtype, route):
 @counted
 def test_what_cusparse_is_not_given(fw, kernel, monkeypatch):
     monkeypatch.delenv("EDGEFOLD_CUSPARSE", raising=False)
+    assert not uses_cusparse(make(fw, kernel))
+    monkeypatch.setenv("EDGEFOLD_CUSPARSE", "1")
     assert uses_cusparse(make(fw, kernel)) == is_routed(fw, kernel)
     simple = edges.simple()
     unsorted = graphs.Edges(simple.src[::-1], simple.dst[::-1], 3000, simple.num_dst)

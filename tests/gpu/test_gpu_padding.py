@@ -107,7 +107,7 @@ def test_softmax_over_listed_edges(fw):
 @pytest.mark.cuda("it counts the calls of cuSPARSE")
 @pytest.mark.frameworks(*EAGER)
 def test_cusparse_is_not_given_padding(fw, monkeypatch):
-    monkeypatch.delenv("EDGEFOLD_CUSPARSE", raising=False)
+    monkeypatch.setenv("EDGEFOLD_CUSPARSE", "1")
     edges, x = padded.trailing(), fw.from_numpy(np.ones((5, 4)))
     for mask, calls in (np.ones(20, bool), 1), (edges.mask, 0):
         ids = fw.arrays([np.tile(np.arange(4), 5), np.repeat(np.arange(5), 4)])

@@ -86,6 +86,21 @@ def test_a_graph_built_in_compiled_code(fw, torch):
         problem.compare(problem.results(functools.partial(function, *ends)))
 
 
+@pytest.mark.cuda("it captures CUDA graphs")
+def test_a_graph_built_under_reduce_overhead(fw, torch):
+    @torch.compile(fullgraph=True, mode="reduce-overhead")
+    def function(src, dst, x):
+        return ef.ops.copy_u_sum(ef.Graph.from_edges(src, dst, 9), 2 * x) + 1
+
+    rng, counts = np.random.default_rng(0), torch._dynamo.utils.counters["inductor"]
+    skips = counts["cudagraph_skips"]
+    for _ in range(4):  # It warms up, records, and then replays.
+        (src, dst), x = rng.integers(9, size=(2, 30)), rng.integers(9, size=9) / 4
+        out = fw.to_numpy(function(*fw.arrays([src, dst, x])))
+        assert_equal(out, np.bincount(dst, 2 * x[src], 9) + 1)
+    assert counts["cudagraph_skips"] == skips
+
+
 @pytest.mark.parametrize("name", ["sum", "max", "softmax", "gatv2 attention"])
 def test_vmap_of_vjp(fw, torch, name):
     def differentiate(*arrays):

@@ -24,7 +24,7 @@ INTERFACE = "edgefold._plugins.interface"
 FINDERS = {"edgefold._base.registry", "edgefold._base.import_hook", "edgefold._plugins"}
 FINDERS |= {"edgefold.scatter._install"}  # It finds torch_scatter and PyG.
 GRAPH_MEMBERS = {"_image", "_sizes", "_kind", "_native", "_converted"}
-GRAPH_MEMBERS |= {"_concrete", "_from_image"}
+GRAPH_MEMBERS |= {"_spare", "_concrete", "_from_image", "_hand_over"}
 NAMESAKES = {"ctx.function", "torch.autograd.graph"}  # These are PyTorch's objects.
 FRAMEWORKS = r"torch|dynamo|jax|xla|pjrt|chainer|mxnet|cupy"
 

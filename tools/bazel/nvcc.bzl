@@ -14,9 +14,9 @@ _FLAGS = [
     "--expt-relaxed-constexpr",
     # Results must not depend on where the compiler chooses to fuse a * b + c.
     "--fmad=false",
-    # No kernel needs more than Turing has, so all come from one PTX. sm_80's
-    # code also runs on sm_86 and sm_89, and the PTX serves later GPUs.
-    "-gencode=arch=compute_75,code=[sm_75,sm_80,sm_90,compute_75]",
+    # sm_80's code also runs on sm_86 and sm_89, and the PTX serves later GPUs.
+    "-gencode=arch=compute_75,code=[sm_75,sm_80]",
+    "-gencode=arch=compute_90,code=[sm_90,compute_90]",
     "-Xfatbin=-compress-all",
     "-Xptxas=-v",
     "-Xcompiler=-fPIC,-fvisibility=hidden,-fvisibility-inlines-hidden",

@@ -22,6 +22,10 @@ def edgefold_cc_library(name, copts = [], linkstatic = True, **kwargs):
         **kwargs
     )
 
+def edgefold_cc_binary(name, copts = [], **kwargs):
+    """A cc_binary."""
+    native.cc_binary(name = name, copts = _COPTS + copts, **kwargs)
+
 def edgefold_cc_test(name, copts = [], deps = [], **kwargs):
     """A cc_test with GoogleTest, GoogleMock and their main()."""
     native.cc_test(

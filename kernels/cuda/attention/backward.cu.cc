@@ -8,7 +8,7 @@
 #include "kernels/cuda/attention/head_lane.h"
 #include "kernels/cuda/attention/running_softmax.h"
 #include "kernels/cuda/device/copy.h"
-#include "kernels/cuda/device/walk_rows.h"
+#include "kernels/cuda/device/reduce_rows.h"
 
 namespace edgefold::internal::cuda {
 namespace {
@@ -110,12 +110,15 @@ struct BackwardInputs {
   Sink bias;  // Its gradient, which the walk by destination writes.
 };
 
-template <class V, bool kKeyed, bool kBySource>
+template <class V, Form kForm, bool kBySource>
 struct EndReader {
   using Real = typename V::Real;
   using Raw = typename V::Raw;
-  // Any more loads in flight would spill registers.
-  static constexpr int kUnroll = kKeyed && V::kSize > 4 ? 1 : 2;
+  using Lane = HeadLane<V, kForm>;
+  static constexpr bool kKeyed = IsKeyed(kForm);
+  // More loads in flight would take too many registers.
+  static constexpr int kUnroll =
+      kKeyed && V::kSize > (IsPlain(kForm) ? 4 : 1) ? 1 : 2;
 
   struct End {
     ScoredEnd<V> scored;
@@ -150,15 +153,15 @@ struct EndReader {
             summary};
   }
 
-  __device__ __forceinline__ Ids<2> Find(int32_t position) const {
-    const Term& other =
-        kBySource ? lane.inputs.destination : lane.inputs.source;
-    return {
-        {__ldg(other.ids + position), __ldg(lane.inputs.edge_ids + position)}};
+  __device__ __forceinline__ typename Lane::Found Find(int32_t position) const {
+    return lane.Find(kBySource ? lane.inputs.destination : lane.inputs.source,
+                     position);
   }
 
-  __device__ __forceinline__ Loaded Load(const Ids<2>& ids) const {
-    return {LoadEnd(!kBySource, ids[0]), lane.LoadBias(ids[1]), ids[1]};
+  __device__ __forceinline__ Loaded
+  Load(const typename Lane::Found& ids) const {
+    const int32_t edge = Lane::EdgeOf(ids);
+    return {LoadEnd(!kBySource, ids[0]), lane.LoadBias(edge), edge};
   }
 
   // The whole warp must call this, as it shuffles.
@@ -167,8 +170,8 @@ struct EndReader {
     const Team& team = lane.team;
     Real sum = V::AddDot(0, source.vector, destination.vector);
 #pragma unroll 1
-    for (int32_t pack = team.part + team.slot_lanes; pack < gradients.packs;
-         pack += team.slot_lanes) {
+    for (int32_t pack = team.part + team.slot_lanes;
+         !IsPlain(kForm) && pack < gradients.packs; pack += team.slot_lanes) {
       sum = V::AddDot(sum, lane.values.Load(source.scored.node, pack),
                       gradients.Load(destination.scored.node, pack));
     }
@@ -179,26 +182,29 @@ struct EndReader {
   __device__ __forceinline__ typename V::Values Own(
       const HeadOf<V>& head, int32_t node, const typename V::Raw& first) const {
     const int32_t pack = lane.place.pack;
-    return V::Widen(pack == lane.team.part ? first : head.Load(node, pack));
+    return V::Widen(IsPlain(kForm) || pack == lane.team.part
+                        ? first
+                        : head.Load(node, pack));
   }
 
-  HeadLane<V, kKeyed> lane;
+  HeadLane<V, kForm> lane;
   HeadOf<V> gradients;
   const Summary<Real>* summaries;
 };
 
-template <class V, bool kKeyed, bool kBySource>
+template <class V, Form kForm, bool kBySource>
 struct BackwardWalk {
   using Real = typename V::Real;
-  using Reader = EndReader<V, kKeyed, kBySource>;
+  using Reader = EndReader<V, kForm, kBySource>;
   using End = typename Reader::End;
   using Reducer = TwoSums<Real, V::kSize>;
   using State = typename Reducer::State;
+  static constexpr bool kKeyed = IsKeyed(kForm);
 
   static __device__ __forceinline__ void AddToKey(
       const Reader& reader, const ScoredEnd<V>& source,
       const ScoredEnd<V>& destination, Real d_score, State& state) {
-    const HeadLane<V, kKeyed>& lane = reader.lane;
+    const HeadLane<V, kForm>& lane = reader.lane;
     if constexpr (kKeyed) {
       const auto x = reader.Own(lane.sources, source.node, source.key);
       const auto y =
@@ -229,7 +235,7 @@ struct BackwardWalk {
                                         Range range,
                                         const Reducer& /*reducer*/) const {
     const Reader reader(inputs, team);
-    const HeadLane<V, kKeyed>& lane = reader.lane;
+    const HeadLane<V, kForm>& lane = reader.lane;
     const End own = reader.LoadEnd(kBySource, row);
     State state{};
     const auto visit = [&](const typename Reader::Loaded& edge,
@@ -244,7 +250,7 @@ struct BackwardWalk {
       const Real weight = Exp(score - summary.maximum) * summary.inverse_sum;
       const Real factor = lane.DropoutFactor(edge.edge);
       const Real d_score = Weighed(factor * dot - summary.mean, weight);
-      if (!kBySource && team.has_slot) {
+      if (!IsPlain(kForm) && !kBySource && team.has_slot) {
         StoreHead(inputs.bias, edge.edge, lane.place, 1,
                   Pack<Real, 1>{{d_score}});
       }
@@ -295,12 +301,9 @@ void WalkBy(const Queue& queue, const Rows& rows, const BackwardInputs& inputs,
       attention.key_packs,
       kBySource ? attention.value_packs : attention.key_packs,
       attention.score != Score::kGat};
-  VisitPacking(attention.packing, [&](auto vector) {
-    using V = decltype(vector);
-    (outputs.is_keyed
-         ? Backward<BackwardWalk<V, true, kBySource>>
-         : Backward<BackwardWalk<V, false, kBySource>>)(queue, rows, inputs,
-                                                        outputs);
+  VisitForm(attention, [&](auto vector, auto form) {
+    Backward<BackwardWalk<decltype(vector), decltype(form)::value, kBySource>>(
+        queue, rows, inputs, outputs);
   });
 }
 
@@ -313,18 +316,11 @@ void WriteSummaries(const Queue& queue, const SummaryInputs& from,
               to.data<Summary<Real>>());
 }
 
-// The walks over rows never reach padding, which comes after the last row.
-void ZeroPadding(const Queue& queue, const Rows& rows, const Sink& out,
-                 int32_t width) {
-  ForEach(queue, rows.edges, [=] __device__(int64_t position) {
-    if (position < rows.offsets[rows.count]) return;
-    for (int32_t column = 0; column < width; ++column) {
-      StoreOne<double>(out, rows.edge_ids[position], column, 0);
-    }
-  });
-}
-
 }  // namespace
+
+template <bool kBySource>
+inline constexpr int kResidentBlocksOf<
+    BackwardWalk<Vector<float, 4>, Form::kPlainGatV2, kBySource>> = 3;
 
 void AttendBackward(const Queue& queue, const Topology& graph,
                     const AttentionSpec& spec,

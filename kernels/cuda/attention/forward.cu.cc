@@ -5,7 +5,7 @@
 #include "kernels/cuda/attention/head_lane.h"
 #include "kernels/cuda/attention/running_softmax.h"
 #include "kernels/cuda/device/copy.h"
-#include "kernels/cuda/device/walk_rows.h"
+#include "kernels/cuda/device/reduce_rows.h"
 
 namespace edgefold::internal::cuda {
 namespace {
@@ -54,9 +54,12 @@ struct WeightedMean {
   ForwardOutputs to;
 };
 
-template <class V, bool kKeyed>
+template <class V, Form kForm>
 struct SourceReader {
-  static constexpr int kUnroll = kKeyed && V::kSize > 1 ? 2 : 4;
+  using Lane = HeadLane<V, kForm>;
+  static constexpr int kUnroll = kForm == Form::kKeyed && V::kSize > 1 ? 1
+                                 : IsKeyed(kForm) && V::kSize > 1      ? 2
+                                                                       : 4;
   struct Loaded {
     ScoredEnd<V> source;
     typename V::Raw values;
@@ -64,21 +67,22 @@ struct SourceReader {
     int32_t edge;
   };
 
-  __device__ __forceinline__ Ids<2> Find(int32_t position) const {
-    return {{__ldg(lane.inputs.source.ids + position),
-             __ldg(lane.inputs.edge_ids + position)}};
+  __device__ __forceinline__ typename Lane::Found Find(int32_t position) const {
+    return lane.Find(lane.inputs.source, position);
   }
 
-  __device__ __forceinline__ Loaded Load(const Ids<2>& ids) const {
+  __device__ __forceinline__ Loaded
+  Load(const typename Lane::Found& ids) const {
+    const int32_t edge = Lane::EdgeOf(ids);
     return {lane.LoadEnd(lane.sources, ids[0]),
-            lane.values.Load(ids[0], lane.place.pack), lane.LoadBias(ids[1]),
-            ids[1]};
+            lane.values.Load(ids[0], lane.place.pack), lane.LoadBias(edge),
+            edge};
   }
 
-  const HeadLane<V, kKeyed>& lane;
+  const Lane& lane;
 };
 
-template <class V, bool kKeyed>
+template <class V, Form kForm>
 struct ForwardWalk {
   using Reducer = WeightedMean<typename V::Real, V::kSize>;
   using State = typename Reducer::State;
@@ -86,10 +90,10 @@ struct ForwardWalk {
   __device__ __forceinline__ State Take(const Team& team, int32_t row,
                                         Range range,
                                         const Reducer& reducer) const {
-    const HeadLane<V, kKeyed> lane(inputs, team);
+    const HeadLane<V, kForm> lane(inputs, team);
     const ScoredEnd<V> destination = lane.LoadEnd(lane.destinations, row);
     State state{RunningSoftmax<typename V::Real>::Empty(), {}};
-    ForEachEdge(team, range, SourceReader<V, kKeyed>{lane},
+    ForEachEdge(team, range, SourceReader<V, kForm>{lane},
                 [&](const auto& edge, int32_t /*position*/, bool is_real) {
                   const auto score =
                       lane.ScoreOf(edge.source, destination, edge.bias);
@@ -133,11 +137,9 @@ void Attend(const Queue& queue, const Topology& graph,
                           write(outputs.unrounded, pack),
                           read.heads,
                           read.value_packs};
-  VisitPacking(read.packing, [&](auto vector) {
-    using V = decltype(vector);
-    (spec.score == Score::kGat
-         ? Forward<ForwardWalk<V, false>>
-         : Forward<ForwardWalk<V, true>>)(queue, operands.rows(), read, to);
+  VisitForm(read, [&](auto vector, auto form) {
+    Forward<ForwardWalk<decltype(vector), decltype(form)::value>>(
+        queue, operands.rows(), read, to);
   });
   operands.Finish();
 }

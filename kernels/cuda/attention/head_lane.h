@@ -7,10 +7,12 @@
 
 #include <cmath>
 #include <cstdint>
+#include <type_traits>
 
 #include "kernels/cuda/attention/inputs.h"
 #include "kernels/cuda/device/pack.h"
 #include "kernels/cuda/device/team.h"
+#include "kernels/cuda/device/visit_packing.h"
 #include "kernels/message/arithmetic.h"
 
 namespace edgefold::internal::cuda {
@@ -27,9 +29,10 @@ inline TeamLayout HeadLayout(const AttentionInputs& inputs, int32_t packs) {
 
 // The head of a lane, and the pack of it that the lane writes.
 struct HeadPlace {
-  __device__ __forceinline__ HeadPlace(const Team& team, int32_t heads)
+  __device__ __forceinline__ HeadPlace(const Team& team, int32_t heads,
+                                       bool fits_slot = false)
       : head(team.slot), pack(team.part) {
-    if (head < heads) return;  // Spares most lanes a division.
+    if (fits_slot || head < heads) return;  // Spares most lanes a division.
     pack += head / heads * team.slot_lanes;
     head %= heads;
   }
@@ -67,28 +70,79 @@ struct ScoredEnd {
   typename V::Real scalar;  // For kGat, in place of a key.
 };
 
-// One lane's part in scoring edges. kKeyed is true for kDot and kGatV2, whose
-// ends have a vector (a key) for each head, and false for kGat.
-template <class V, bool kKeyed>
+// What a kernel knows of its attention when it is compiled. Whatever it knows
+// takes no registers. A plain attention has no bias and no dropout, and a slot
+// has a lane for each pack of its head.
+enum class Form : uint8_t { kGat, kKeyed, kPlainGat, kPlainDot, kPlainGatV2 };
+
+// kDot and kGatV2 are keyed: their ends have a vector (a key) for each head.
+__host__ __device__ constexpr bool IsKeyed(Form form) {
+  return form != Form::kGat && form != Form::kPlainGat;
+}
+__host__ __device__ constexpr bool IsPlain(Form form) {
+  return form >= Form::kPlainGat;
+}
+
+template <Form kForm>
+using FormTag = std::integral_constant<Form, kForm>;
+
+// Calls visit(Vector, FormTag) for the inputs.
+template <class Visit>
+void VisitForm(const AttentionInputs& inputs, const Visit& visit) {
+  VisitPacking(inputs.packing, [&](auto vector) {
+    // Kernels that load single elements gain too little to be worth compiling.
+    if constexpr (decltype(vector)::kSize > 1) {
+      if (inputs.bias.data == nullptr && !inputs.dropout.drops &&
+          Max(inputs.key_packs, inputs.value_packs) <= kWarp) {
+        if (inputs.score == Score::kGat)
+          return visit(vector, FormTag<Form::kPlainGat>());
+        if (inputs.score == Score::kDot)
+          return visit(vector, FormTag<Form::kPlainDot>());
+        return visit(vector, FormTag<Form::kPlainGatV2>());
+      }
+    }
+    if (inputs.score == Score::kGat)
+      return visit(vector, FormTag<Form::kGat>());
+    visit(vector, FormTag<Form::kKeyed>());
+  });
+}
+
+// One lane's part in scoring edges.
+template <class V, Form kForm>
 struct HeadLane {
   using Real = typename V::Real;
   using Raw = typename V::Raw;
   using Weights = Vector<Real, V::kSize>;
   using End = ScoredEnd<V>;
+  static constexpr bool kKeyed = IsKeyed(kForm);
+  static constexpr bool kPlain = IsPlain(kForm);
 
   __device__ __forceinline__ HeadLane(const AttentionInputs& inputs,
                                       const Team& team)
       : inputs(inputs),
         team(team),
-        place(team, inputs.heads),
-        is_additive(inputs.score == Score::kGatV2),
+        place(team, inputs.heads, kPlain),
+        is_additive(kPlain ? kForm == Form::kPlainGatV2
+                           : inputs.score == Score::kGatV2),
         constant(static_cast<Real>(inputs.constant)),
         sources(inputs.source, place.head, inputs.key_packs),
         destinations(inputs.destination, place.head, inputs.key_packs),
         values(inputs.values, place.head, inputs.value_packs),
         weights(inputs.weight, place.head, is_additive ? inputs.key_packs : 0),
         first_weights(weights.Load(0, team.part)),
-        dropout(inputs.dropout.Seeded()) {}
+        dropout(kPlain ? inputs.dropout.dropout : inputs.dropout.Seeded()) {}
+
+  // The other end of the edge at a position and, unless plain, the edge's id.
+  using Found = Ids<kPlain ? 1 : 2>;
+  __device__ __forceinline__ Found Find(const Term& other,
+                                        int32_t position) const {
+    Found found{{__ldg(other.ids + position)}};
+    if constexpr (!kPlain) found[1] = IdAt(inputs.edge_ids, position);
+    return found;
+  }
+  static __device__ __forceinline__ int32_t EdgeOf(const Found& found) {
+    return kPlain ? 0 : found[kPlain ? 0 : 1];
+  }
 
   __device__ __forceinline__ Real ScalarOf(const Term& term,
                                            int32_t row) const {
@@ -106,11 +160,14 @@ struct HeadLane {
   }
 
   __device__ __forceinline__ Real LoadBias(int32_t edge) const {
-    return inputs.bias.data == nullptr ? 0 : ScalarOf(inputs.bias, edge);
+    return kPlain || inputs.bias.data == nullptr ? 0
+                                                 : ScalarOf(inputs.bias, edge);
   }
 
   __device__ __forceinline__ Real DropoutFactor(int32_t edge) const {
-    return inputs.dropout.drops ? dropout.Factor<Real>(edge, place.head) : 1;
+    return !kPlain && inputs.dropout.drops
+               ? dropout.Factor<Real>(edge, place.head)
+               : 1;
   }
 
   __device__ __forceinline__ Real
@@ -134,8 +191,8 @@ struct HeadLane {
     if constexpr (kKeyed) {
       Real sum = AddKeys(0, source.key, destination.key, first_weights);
 #pragma unroll 1
-      for (int32_t pack = team.part + team.slot_lanes; pack < inputs.key_packs;
-           pack += team.slot_lanes) {
+      for (int32_t pack = team.part + team.slot_lanes;
+           !kPlain && pack < inputs.key_packs; pack += team.slot_lanes) {
         sum = AddKeys(sum, sources.Load(source.node, pack),
                       destinations.Load(destination.node, pack),
                       weights.Load(0, pack));

@@ -11,16 +11,6 @@ int64_t KeyVectorWidth(const AttentionSpec& spec) {
 
 }  // namespace
 
-DeviceDropout::DeviceDropout(double rate, const TensorView* given)
-    : dropout(rate), drops(given != nullptr) {
-  if (given == nullptr) return;
-  if (DeviceOf(*given).is_cpu()) {
-    dropout.Seed(SeedView(*given));
-  } else {
-    seed = SeedView(*given);
-  }
-}
-
 AttentionInputs::AttentionInputs(Operands& operands, const AttentionSpec& spec,
                                  const ByRole<const TensorView*>& inputs)
     : packing(spec.out().dtype,
@@ -50,7 +40,10 @@ AttentionInputs::AttentionInputs(Operands& operands, const AttentionSpec& spec,
 void AttentionInputs::Regroup(const Operands& operands) {
   source.ids = operands.Ids(Axis::kSrc);
   destination.ids = operands.Ids(Axis::kDst);
-  edge_ids = operands.Ids(Axis::kEdge);
+  // Only a bias and dropout need to know which edge they are at.
+  edge_ids = bias.data != nullptr || dropout.drops
+                 ? operands.IdsUnlessInOrder(Axis::kEdge)
+                 : nullptr;
 }
 
 }  // namespace edgefold::internal::cuda

@@ -4,26 +4,10 @@
 #include <cstdint>
 
 #include "kernels/attention/attention_spec.h"
-#include "kernels/attention/dropout.h"
+#include "kernels/cuda/device/dropout.h"
 #include "kernels/cuda/device/operands.h"
 
 namespace edgefold::internal::cuda {
-
-// A dropout whose seed is read on the GPU, if that is where it is.
-struct DeviceDropout {
-  // Without a seed, it drops nothing.
-  DeviceDropout(double rate, const TensorView* given);
-
-  EDGEFOLD_ANYWHERE Dropout Seeded() const {
-    Dropout seeded = dropout;
-    if (seed.is_set()) seeded.Seed(seed);
-    return seeded;
-  }
-
-  Dropout dropout;
-  SeedView seed;
-  bool drops;
-};
 
 // An attention's inputs, for a walk over one CSR.
 struct AttentionInputs {
@@ -44,7 +28,7 @@ struct AttentionInputs {
   Term values;
   Term weight;  // Wide, as is the bias.
   Term bias;
-  const int32_t* edge_ids = nullptr;
+  const int32_t* edge_ids = nullptr;  // For IdAt.
   DeviceDropout dropout;
 };
 

@@ -4,6 +4,7 @@
 
 #include "kernels/cuda/attention/attention.h"
 #include "kernels/cuda/attention/running_softmax.h"
+#include "kernels/cuda/device/visit_packing.h"
 #include "kernels/cuda/device/walk_edges.h"
 #include "kernels/cuda/reduce/flat_readers.h"
 #include "kernels/cuda/reduce/reducers.h"

@@ -3,6 +3,8 @@
 #include <map>
 #include <new>
 
+#include "kernels/cuda/device/memory.h"
+
 namespace edgefold::internal::cuda {
 namespace {
 
@@ -45,8 +47,14 @@ std::unique_ptr<CusparsePlan> CusparsePlan::Create(
     return nullptr;
   }
   try {
-    plan->workspace_ =
-        queue.AllocateForGraph(static_cast<int64_t>(plan->workspace_bytes_));
+    // It outlives the call, and may serve any stream.
+    const auto bytes = static_cast<int64_t>(plan->workspace_bytes_) + 1;
+    const std::shared_ptr<void> memory =
+        AllocateFromPool(queue.device(), bytes, queue.stream(), nullptr);
+    const auto kept = std::make_shared<Array>(WaitingOnRelease(
+        {TensorView(memory.get(), {kDLUInt, 8}, {bytes}).On(queue.device()),
+         memory}));
+    plan->workspace_ = {kept, memory.get()};
   } catch (const std::bad_alloc&) {
     return nullptr;  // Our own kernel needs less.
   }

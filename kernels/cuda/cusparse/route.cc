@@ -1,6 +1,5 @@
 #include "kernels/cuda/cusparse/route.h"
 
-#include <atomic>
 #include <cstdlib>
 #include <map>
 #include <memory>
@@ -13,6 +12,7 @@
 #include "kernels/cuda/device/copy.h"
 #include "kernels/cuda/device/operands.h"
 #include "kernels/runtime/fork_safe_mutex.h"
+#include "kernels/runtime/gpu_runtime.h"
 
 namespace edgefold::internal::cuda {
 namespace {
@@ -24,11 +24,10 @@ using Plans =
 constexpr size_t kMostPlans = 16;
 constexpr int64_t kAlignment = 16;
 
-std::atomic<int64_t> calls = 0;
-
-bool IsTurnedOff() {
+// No record from a GPU shows cuSPARSE to be right and faster, so it is off.
+bool IsAskedFor() {
   const char* setting = std::getenv("EDGEFOLD_CUSPARSE");
-  return setting != nullptr && std::string_view(setting) == "0";
+  return setting != nullptr && std::string_view(setting) == "1";
 }
 
 // The release notes of CUDA 13.0 say that CSR_ALG3 is not deterministic,
@@ -78,7 +77,7 @@ bool RunPlan(const Queue& queue, const GpuImage& graph,
   }
   std::unique_ptr<CusparsePlan>& plan = plans[key];
   const bool ran = plan && plan->Run(queue, product);
-  if (ran) ++calls;
+  if (ran) ++gpu_routes.cusparse_calls;
   return ran;
 }
 
@@ -86,7 +85,7 @@ bool RunPlan(const Queue& queue, const GpuImage& graph,
 
 bool TryCusparse(const Queue& queue, const Topology& graph, const Chain& chain,
                  std::span<const TensorView> inputs, const TensorView& out) {
-  if (!Suits(graph, chain)) return false;
+  if (queue.is_rehearsal() || !Suits(graph, chain)) return false;
   const size_t first = chain.inputs[0].axis == Axis::kSrc ? 0 : 1;
   const ArraySpec& sources = chain.inputs[first];
   const ArraySpec& other = chain.inputs[1 - first];
@@ -97,11 +96,12 @@ bool TryCusparse(const Queue& queue, const Topology& graph, const Chain& chain,
       destinations.axis != Axis::kDst || NumElements(edges.features) != 1 ||
       sources.features != destinations.features ||
       !IsOfUsualSize(inputs[first]) ||
-      !IsOfUsualSize(is_dot ? inputs[1 - first] : out) || IsTurnedOff()) {
+      !IsOfUsualSize(is_dot ? inputs[1 - first] : out) || !IsAskedFor()) {
     return false;
   }
   const CusparseLibrary* library = FindCusparse();
   if (library == nullptr || !(is_dot || RepeatsSums(*library))) return false;
+  graph.gpu_image().NoteUseOn(queue.stream());
   const DType dtype = out.dtype();
   const Array x = Contiguous(queue, inputs[first], dtype, kAlignment);
   const Array y = Contiguous(queue, inputs[1 - first], dtype, kAlignment);
@@ -113,7 +113,5 @@ bool TryCusparse(const Queue& queue, const Topology& graph, const Chain& chain,
   if (written.data() != out.data()) Copy(queue, written, out);
   return true;
 }
-
-int64_t CusparseCalls() { return calls; }
 
 }  // namespace edgefold::internal::cuda

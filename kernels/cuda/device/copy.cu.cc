@@ -3,7 +3,7 @@
 #include <bit>
 #include <vector>
 
-#include "kernels/cuda/device/launch.h"
+#include "kernels/cuda/device/for_each.h"
 #include "kernels/cuda/device/operands.h"
 #include "kernels/cuda/device/pack.h"
 
@@ -119,9 +119,7 @@ void Copy(const Queue& queue, const TensorView& from, const TensorView& to) {
   const int64_t to_size = to.dtype().size();
   const bool converts = from.dtype() != to.dtype();
   if (!converts && from.IsContiguous() && to.IsContiguous()) {
-    return Check(cudaMemcpyAsync(to.data(), from.data(), to.size() * to_size,
-                                 cudaMemcpyDeviceToDevice, queue.stream()),
-                 "copy an array");
+    return queue.StartCopy(from, to);
   }
   // Conversion needs aligned elements, so unaligned arrays go through a copy.
   if (converts && AddressOf(from) % from_size != 0) {
@@ -171,6 +169,16 @@ void WriteZeros(const Queue& queue, const TensorView& out) {
   Copy(queue,
        Reinterpreted(zero, out.dtype(), out.shape(), Shape(out.ndim(), 0)),
        out);
+}
+
+void ZeroPadding(const Queue& queue, const Rows& rows, const Sink& out,
+                 int32_t width) {
+  ForEach(queue, rows.edges, [=] __device__(int64_t position) {
+    if (position < rows.offsets[rows.count]) return;
+    for (int32_t column = 0; column < width; ++column) {
+      StoreOne<double>(out, rows.edge_ids[position], column, 0);
+    }
+  });
 }
 
 void SumRows(const Queue& queue, const Array& rows, const TensorView& out) {

@@ -5,35 +5,17 @@
 
 #include <cstdint>
 
+#include "kernels/cuda/device/block.h"
 #include "kernels/cuda/device/queue.h"
+#include "kernels/cuda/device/team_layout.h"
 
 namespace edgefold::internal::cuda {
 
-inline constexpr int kWarp = 32;
-inline constexpr int kBlock = 256;
-// Asking for two blocks per multiprocessor allows a thread 128 registers.
-// Without this bound, ptxas spills a few registers to fit one more block.
-inline constexpr int kResidentBlocks = 2;
-inline constexpr unsigned kWholeWarp = 0xffffffff;
-
-template <class T>
-__host__ __device__ constexpr T Min(T a, T b) {
-  return a < b ? a : b;
-}
-
-template <class T>
-__host__ __device__ constexpr T Max(T a, T b) {
-  return a < b ? b : a;
-}
-
-template <class T>
-__host__ __device__ constexpr T DivideUp(T count, T size) {
-  return (count + size - 1) / size;
-}
-
-template <class... Parameters, class... Arguments>
-void Launch(const Queue& queue, void (*kernel)(Parameters...), dim3 grid,
-            const Arguments&... arguments) {
+// `kernel` is a __global__ function, or the cudaKernel_t of a generated one.
+template <class Kernel, class... Arguments>
+void Launch(const Queue& queue, Kernel kernel, dim3 grid,
+            Arguments... arguments) {
+  if (queue.is_rehearsal()) return;
   cudaLaunchConfig_t config{};
   config.gridDim = grid;
   config.blockDim = dim3(kBlock);
@@ -41,24 +23,17 @@ void Launch(const Queue& queue, void (*kernel)(Parameters...), dim3 grid,
   Check(cudaLaunchKernelEx(&config, kernel, arguments...), "launch a kernel");
 }
 
-template <class Body>
-__global__ void __launch_bounds__(kBlock, kResidentBlocks)
-    EachIndex(int64_t count, const __grid_constant__ Body body) {
-  const int64_t step = int64_t{gridDim.x} * kBlock;
-  for (int64_t i = int64_t{blockIdx.x} * kBlock + threadIdx.x; i < count;
-       i += step) {
-    body(i);
+// Launches kernel(layout, arguments...) with `blocks` blocks for every tile.
+template <class Kernel, class... Arguments>
+void LaunchTiles(const Queue& queue, Kernel kernel, int64_t blocks,
+                 TeamLayout layout, const Arguments&... arguments) {
+  if (blocks == 0) return;
+  for (; layout.first_tile < layout.tiles(); layout.first_tile += kMostTiles) {
+    const int32_t tiles = Min(layout.tiles() - layout.first_tile, kMostTiles);
+    Launch(queue, kernel,
+           dim3(static_cast<unsigned>(blocks), static_cast<unsigned>(tiles)),
+           layout, arguments...);
   }
-}
-
-// Runs body(0) to body(count - 1) on the GPU, in any order.
-template <class Body>
-void ForEach(const Queue& queue, int64_t count, const Body& body) {
-  constexpr int64_t kMostBlocks = 1 << 20;
-  if (count == 0) return;
-  const int64_t blocks = Min(DivideUp<int64_t>(count, kBlock), kMostBlocks);
-  Launch(queue, EachIndex<Body>, dim3(static_cast<unsigned>(blocks)), count,
-         body);
 }
 
 }  // namespace edgefold::internal::cuda

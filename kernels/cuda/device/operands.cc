@@ -5,6 +5,7 @@
 
 #include "kernels/cuda/device/copy.h"
 #include "kernels/errors.h"
+#include "kernels/runtime/gpu_runtime.h"
 
 namespace edgefold::internal::cuda {
 namespace {
@@ -51,11 +52,14 @@ Packing::Packing(DType features, int64_t width)
 Operands::Operands(const Queue& queue, const Topology& graph, Axis rows)
     : queue_(queue),
       graph_(graph),
-      rows_(rows == Axis::kEdge ? Axis::kDst : graph.Stored(rows)) {}
+      rows_(rows == Axis::kEdge ? Axis::kDst : graph.Stored(rows)) {
+  if (!queue.is_rehearsal()) graph.gpu_image().NoteUseOn(queue.stream());
+}
 
 Rows Operands::rows() const {
   const GpuImage& image = graph_.gpu_image();
   return {.offsets = image.Offsets(rows_),
+          .order = gpu_variants.orders_rows ? image.RowOrder(rows_) : nullptr,
           .ids = image.Ids(rows_, rows_),
           .edge_ids = Ids(Axis::kEdge),
           .count = static_cast<int32_t>(image.counts()[rows_]),
@@ -67,6 +71,12 @@ const int32_t* Operands::Ids(Axis axis) const {
   return graph_.gpu_image().Ids(rows_, graph_.Stored(axis));
 }
 
+const int32_t* Operands::IdsUnlessInOrder(Axis axis) const {
+  const bool is_in_order = axis == Axis::kEdge && rows_ == Axis::kDst &&
+                           graph_.gpu_image().facts().is_canonical;
+  return is_in_order ? nullptr : Ids(axis);
+}
+
 Term Operands::Read(const TensorView& view, Axis axis, DType dtype, int pack) {
   if (axis == Axis::kNone) {
     Term term = Read(AsOneRow(view), Axis::kEdge, dtype, pack);
@@ -74,7 +84,8 @@ Term Operands::Read(const TensorView& view, Axis axis, DType dtype, int pack) {
     return term;
   }
   if (view.size() == 0 || IsUsable(view, dtype, pack)) {
-    return {view.data(), RowBytes(view), Ids(axis), ElementOf(dtype)};
+    return {view.data(), RowBytes(view), IdsUnlessInOrder(axis),
+            ElementOf(dtype)};
   }
   // The gradient of a sum is one row repeated; copy that row once.
   const bool repeated = view.strides()[0] == 0;
@@ -82,7 +93,7 @@ Term Operands::Read(const TensorView& view, Axis axis, DType dtype, int pack) {
   if (repeated) shape[0] = 1;
   const Array& copy = kept_.emplace_back(queue_.Empty(shape, dtype));
   Copy(queue_, Reinterpreted(view, view.dtype(), shape, view.strides()), copy);
-  return {copy.data(), repeated ? 0 : RowBytes(copy), Ids(axis),
+  return {copy.data(), repeated ? 0 : RowBytes(copy), IdsUnlessInOrder(axis),
           ElementOf(dtype)};
 }
 

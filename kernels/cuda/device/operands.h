@@ -1,5 +1,3 @@
-// How kernels see arrays and graphs.
-
 #ifndef EDGEFOLD_KERNELS_CUDA_DEVICE_OPERANDS_H_
 #define EDGEFOLD_KERNELS_CUDA_DEVICE_OPERANDS_H_
 
@@ -9,46 +7,13 @@
 
 #include "kernels/array.h"
 #include "kernels/cuda/device/queue.h"
+#include "kernels/cuda/device/views.h"
 #include "kernels/topology/axis.h"
 #include "kernels/topology/topology.h"
 
 namespace edgefold::internal::cuda {
 
-enum class Element : uint8_t {
-  kFloat16,
-  kBFloat16,
-  kFloat32,
-  kFloat64,
-  kInt32,
-  kInt64,
-};
 Element ElementOf(DType dtype);
-
-// An input, each of whose rows is contiguous. Offsets within a row fit in 32
-// bits, so one instruction finds a row's 64-bit address.
-struct Term {
-  const void* data = nullptr;
-  int32_t row_bytes = 0;
-  const int32_t* ids = nullptr;  // The row to read at each CSR position.
-  Element element = Element::kFloat32;
-};
-
-// An output, laid out like a Term. If `data` is null, it is not wanted.
-struct Sink {
-  void* data = nullptr;
-  int32_t row_bytes = 0;
-  Element element = Element::kFloat32;
-};
-
-// One CSR of a graph.
-struct Rows {
-  const int32_t* offsets;
-  const int32_t* ids;       // The row of each position.
-  const int32_t* edge_ids;  // The edge of each position.
-  int32_t count;
-  int32_t edges;  // Including those in no row.
-  bool has_hubs;
-};
 
 // A pack is the `size` elements of `dtype` that one lane loads at once. The
 // choice affects rounding, so it depends on shapes and types, not on addresses.
@@ -70,6 +35,8 @@ class Operands {
 
   Rows rows() const;
   const int32_t* Ids(Axis axis) const;
+  // The same for IdAt, so null if each id is its position.
+  const int32_t* IdsUnlessInOrder(Axis axis) const;
 
   // These give kernels access to `view` in aligned packs of `pack` elements.
   Term Read(const TensorView& view, Axis axis, DType dtype, int pack = 1);

@@ -12,8 +12,8 @@
 #include <cstring>
 #include <type_traits>
 
-#include "kernels/cuda/device/launch.h"
-#include "kernels/cuda/device/operands.h"
+#include "kernels/cuda/device/block.h"
+#include "kernels/cuda/device/views.h"
 
 namespace edgefold::internal::cuda {
 
@@ -113,14 +113,9 @@ struct Vector {
   }
 };
 
-// Calls visit(Vector<T, kSize>()) for the packing.
-template <class Visit>
-void VisitPacking(Packing packing, const Visit& visit) {
-  if (packing.dtype == kFloat16) return visit(Vector<__half, 8>());
-  if (packing.dtype == kBFloat16) return visit(Vector<__nv_bfloat16, 8>());
-  if (packing.dtype == kFloat64) return visit(Vector<double, 1>());
-  if (packing.size == 4) return visit(Vector<float, 4>());
-  visit(Vector<float, 1>());
+// A null table is the identity, which costs no load.
+__device__ __forceinline__ int32_t IdAt(const int32_t* ids, int32_t position) {
+  return ids == nullptr ? position : __ldg(ids + position);
 }
 
 // Moves `first`, a pointer into row 0, to the same column of `row`.

@@ -5,19 +5,20 @@
 
 #include <cstdint>
 #include <memory>
-#include <string_view>
 
 #include "kernels/array.h"
 #include "kernels/context.h"
+#include "kernels/cuda/device/current_device.h"
+#include "kernels/cuda/device/status.h"
 #include "kernels/device.h"
 
 namespace edgefold::internal::cuda {
 
-// Throws an error that says what `action` was, and why it failed.
-void Check(cudaError_t status, std::string_view action);
-
-Device CurrentDevice();
 void SynchronizeUsedDevices();
+
+// The stream of a rehearsal, which goes through a call only to learn how much
+// memory it asks for. Nothing is queued on it, and its memory is not real.
+void* RehearsalStream();
 
 // One stream of one GPU. That GPU is the current device while the Queue lives.
 class Queue {
@@ -25,22 +26,22 @@ class Queue {
   Queue(const Context& context, Device device);
   Queue(const Queue&) = delete;
   Queue& operator=(const Queue&) = delete;
-  ~Queue();
 
   const Context& context() const { return context_; }
   Device device() const { return device_; }
   cudaStream_t stream() const {
     return static_cast<cudaStream_t>(context_.stream());
   }
+  bool is_rehearsal() const { return context_.stream() == RehearsalStream(); }
 
   // These use the caller's allocator, if any. The memory is for this stream.
   std::shared_ptr<void> Allocate(int64_t bytes) const;
   Array Empty(Shape shape, DType dtype) const;
-  // Any stream may use this memory, as freeing it waits for the whole device.
-  std::shared_ptr<void> AllocateForGraph(int64_t bytes) const;
 
-  // These take contiguous views. Transfer blocks until the copy is done.
-  void Zero(const TensorView& view) const;
+  // These take contiguous views. Only Transfer blocks until it is done.
+  void Fill(const TensorView& view, int byte) const;
+  void Zero(const TensorView& view) const { Fill(view, 0); }
+  void StartCopy(const TensorView& from, const TensorView& to) const;
   void Transfer(const TensorView& from, const TensorView& to) const;
 
   // Makes this stream's later work wait for the work so far on `other`.
@@ -53,7 +54,7 @@ class Queue {
  private:
   const Context& context_;
   Device device_;
-  int previous_;
+  DeviceScope scope_;
 };
 
 }  // namespace edgefold::internal::cuda

@@ -10,55 +10,13 @@
 
 #include <cuda_runtime.h>
 
-#include <bit>
 #include <cstdint>
 
-#include "kernels/cuda/device/launch.h"
+#include "kernels/cuda/device/block.h"
 #include "kernels/cuda/device/pack.h"
+#include "kernels/cuda/device/team_layout.h"
 
 namespace edgefold::internal::cuda {
-
-// How slots are dealt to lanes. A tile is the slots that one team covers, and
-// the grid's y axis runs over the tiles.
-struct TeamLayout {
-  // Each slot gets a lane for each of its `parts`, up to `most_slot_lanes`.
-  explicit TeamLayout(int64_t count, int64_t parts = 1,
-                      int most_slot_lanes = kWarp)
-      : slots(static_cast<int32_t>(count)),
-        slot_lane_bits(BitsFor(Min<int64_t>(parts, most_slot_lanes))),
-        // Narrow rows still take four lanes, to have four loads in flight.
-        lane_bits(
-            Max(BitsFor(Min<int64_t>(count << slot_lane_bits, kWarp)), 2)) {}
-
-  int32_t tiles() const {
-    return DivideUp(slots, 1 << (lane_bits - slot_lane_bits));
-  }
-  int teams_per_block() const { return kBlock >> lane_bits; }
-
-  static int BitsFor(int64_t count) {
-    return static_cast<int>(
-        std::bit_width(static_cast<uint64_t>(Max<int64_t>(count, 1) - 1)));
-  }
-
-  int32_t slots;
-  int slot_lane_bits;
-  int lane_bits;
-  int32_t first_tile = 0;  // Of this launch.
-};
-
-// Launches kernel(layout, arguments...) with `blocks` blocks for every tile.
-template <class Kernel, class... Arguments>
-void LaunchTiles(const Queue& queue, Kernel kernel, int64_t blocks,
-                 TeamLayout layout, const Arguments&... arguments) {
-  constexpr int32_t kMostTiles = 65535;  // CUDA's limit on the y axis.
-  if (blocks == 0) return;
-  for (; layout.first_tile < layout.tiles(); layout.first_tile += kMostTiles) {
-    const int32_t tiles = Min(layout.tiles() - layout.first_tile, kMostTiles);
-    Launch(queue, kernel,
-           dim3(static_cast<unsigned>(blocks), static_cast<unsigned>(tiles)),
-           layout, arguments...);
-  }
-}
 
 // This thread's place in its team. Lanes beyond the last slot repeat that
 // slot's loads, so that no load needs a branch.

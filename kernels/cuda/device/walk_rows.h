@@ -2,7 +2,9 @@
 // block has 16 teams (team.h). One team sums a row of 100 edges. A row of 500
 // gets a block, whose teams take up to 32 edges each. A row of 2,500 is a hub:
 // two blocks take 1,024 and 1,476 edges, and MergeHubs adds their sums. Parts
-// always merge in the order of their edges. A kernel supplies:
+// always merge in the order of their edges. Teams take the short rows in the
+// graph's RowOrder, so that those of a block end at about the same time. A
+// kernel supplies:
 //
 //   Walk::Take(team, row, range, reducer)  the State of some of a row's edges,
 //                                          or of none; whole warps call it
@@ -15,12 +17,11 @@
 #include <cuda_runtime.h>
 
 #include <cstdint>
-#include <memory>
 
-#include "kernels/cuda/device/launch.h"
+#include "kernels/cuda/device/block.h"
 #include "kernels/cuda/device/long_rows.h"
-#include "kernels/cuda/device/operands.h"
 #include "kernels/cuda/device/team.h"
+#include "kernels/cuda/device/views.h"
 
 namespace edgefold::internal::cuda {
 
@@ -51,21 +52,28 @@ __device__ __forceinline__ Segment SegmentFrom(const Rows& rows,
            segment == final_segment ? degree - skipped : kSpanEdges}};
 }
 
+inline constexpr unsigned kLargestRoomyState = 96;  // In bytes.
+
 // Merges the states of the block's teams, in order, into that of its first.
 template <class Reducer, class State>
 __device__ __forceinline__ void MergeTeams(const Team& team,
                                            const Reducer& reducer,
                                            State& state) {
-  // One barrier a step is enough: each element of `states` is used by one step,
-  // and other steps' barriers lie between its read and its next write.
+  // If every thread has room for its state, one barrier a step is enough: each
+  // element of `states` is used by one step, and other steps' barriers lie
+  // between its read and its next write. Large states take half that room.
   static_assert(kBlock >= 4 * kWarp, "there must be at least two steps");
-  __shared__ State states[kBlock];
+  constexpr bool kIsLarge = sizeof(State) > kLargestRoomyState;
+  __shared__ State states[kIsLarge ? kBlock / 2 : kBlock];
   const int thread = static_cast<int>(threadIdx.x);
   for (int step = team.lanes; step < kBlock; step *= 2) {
     const int place = thread & (2 * step - team.lanes);
-    if (place == step) states[thread] = state;
+    const int pair =
+        kIsLarge ? (thread & -2 * step) / 2 + team.lane : thread | step;
+    if (place == step) states[pair] = state;
     __syncthreads();
-    if (place == 0) reducer.Merge(state, states[thread + step]);
+    if (place == 0) reducer.Merge(state, states[pair]);
+    if constexpr (kIsLarge) __syncthreads();
   }
 }
 
@@ -80,12 +88,11 @@ __device__ __forceinline__ int64_t PartialIndex(const Team& team, int32_t spans,
 // takes the long rows' segments that start in its span; they go first because
 // they take longest. Each team of the other blocks takes one short row.
 template <class Walk, class Reducer>
-__global__ void __launch_bounds__(kBlock, kResidentBlocks)
-    WalkRows(const __grid_constant__ TeamLayout layout,
-             const __grid_constant__ Rows rows, int32_t spans,
-             const __grid_constant__ Walk walk,
-             const __grid_constant__ Reducer reducer,
-             typename Reducer::State* partials) {
+__device__ __forceinline__ void WalkRows(const TeamLayout& layout,
+                                         const Rows& rows, int32_t spans,
+                                         const Walk& walk,
+                                         const Reducer& reducer,
+                                         typename Reducer::State* partials) {
   constexpr int kWindows = kSpanEdges / kShortEdges;
   const Team team(layout);
   const int teams = kBlock >> layout.lane_bits;
@@ -112,12 +119,13 @@ __global__ void __launch_bounds__(kBlock, kResidentBlocks)
                        Min(per_team, segment.range.count - skipped)};
       writes = team.number == 0;
     } else {
-      const int32_t row = (block - spans) * teams + team.number;
-      if (row - static_cast<int>(threadIdx.x) % kWarp / team.lanes >=
+      const int32_t turn = (block - spans) * teams + team.number;
+      if (turn - static_cast<int>(threadIdx.x) % kWarp / team.lanes >=
           rows.count) {
         return;  // The whole warp is past the last row.
       }
-      if (row < rows.count) {
+      if (turn < rows.count) {
+        const int32_t row = IdAt(rows.order, turn);
         const int32_t begin = __ldg(rows.offsets + row);
         const int32_t degree = __ldg(rows.offsets + row + 1) - begin;
         writes = degree <= kShortEdges || spans == 0;
@@ -139,11 +147,9 @@ __global__ void __launch_bounds__(kBlock, kResidentBlocks)
 
 // Each team takes the hub, if any, that starts in its span.
 template <class Reducer>
-__global__ void __launch_bounds__(kBlock)
-    MergeHubs(const __grid_constant__ TeamLayout layout,
-              const __grid_constant__ Rows rows, int32_t spans,
-              const __grid_constant__ Reducer reducer,
-              const typename Reducer::State* partials) {
+__device__ __forceinline__ void MergeHubs(
+    const TeamLayout& layout, const Rows& rows, int32_t spans,
+    const Reducer& reducer, const typename Reducer::State* partials) {
   const Team team(layout);
   const int32_t span =
       static_cast<int32_t>(blockIdx.x) * (kBlock >> layout.lane_bits) +
@@ -160,33 +166,6 @@ __global__ void __launch_bounds__(kBlock)
     reducer.Merge(state, partials[PartialIndex(team, spans, span + i)]);
   }
   reducer.Finish(team, row, degree, state);
-}
-
-template <class Walk, class Reducer>
-void ReduceRows(const Queue& queue, const Rows& rows, const TeamLayout& layout,
-                const Walk& walk, const Reducer& reducer) {
-  using State = typename Reducer::State;
-  if (rows.count == 0) return;
-  const int32_t spans = Reducer::kSplitsRows && rows.edges > kShortEdges
-                            ? DivideUp(rows.edges, kSpanEdges)
-                            : 0;
-  const bool has_hubs = spans > 0 && rows.has_hubs && rows.edges >= kHubEdges;
-  std::shared_ptr<void> scratch;
-  if (has_hubs) {
-    scratch =
-        queue.Allocate((int64_t{layout.tiles()} * spans << layout.lane_bits) *
-                       int64_t{sizeof(State)});
-  }
-  auto* partials = static_cast<State*>(scratch.get());
-  const int teams = layout.teams_per_block();
-  LaunchTiles(queue, WalkRows<Walk, Reducer>,
-              spans + DivideUp(rows.count, teams), layout, rows, spans, walk,
-              reducer, partials);
-  if constexpr (Reducer::kSplitsRows) {
-    if (!has_hubs) return;
-    LaunchTiles(queue, MergeHubs<Reducer>, DivideUp(spans, teams), layout, rows,
-                spans, reducer, partials);
-  }
 }
 
 }  // namespace edgefold::internal::cuda

@@ -9,18 +9,17 @@
 #include <cmath>
 #include <numbers>
 
-#include "kernels/message/elementwise.h"
-
 namespace edgefold::internal::cuda {
 
+#ifndef __CUDACC_RTC__
 struct SineAndCosine {
   double sine;
   double cosine;
 };
 
 // CUDA's sin and cos keep a table in local memory for large arguments, and no
-// kernel here may use any. This finds x / pi modulo 2 in registers, from the
-// parts of 1 / pi, whose products with x are each exact as two numbers.
+// built-in kernel may use any. This finds x / pi modulo 2 in registers, from
+// the parts of 1 / pi, whose products with x are each exact as two numbers.
 __device__ __forceinline__ SineAndCosine SineAndCosineOf(double x) {
   constexpr double kInversePi[] = {
       0x1.45f306dc9c883p-2,    -0x1.6b01ec5417056p-56,  -0x1.6447e493ad4cep-110,
@@ -51,6 +50,7 @@ __device__ __forceinline__ SineAndCosine SineAndCosineOf(double x) {
   error *= std::numbers::pi;
   return {x == 0 ? x : sine + error * cosine, cosine - error * sine};
 }
+#endif
 
 // NOLINTBEGIN(readability-identifier-naming)
 template <class T>
@@ -68,25 +68,19 @@ struct Math {
   EDGEFOLD_DEVICE T exponential_minus_one(T x) { return std::expm1(x); }
   EDGEFOLD_DEVICE T logarithm(T x) { return std::log(x); }
   EDGEFOLD_DEVICE T power(T x, T y) { return std::pow(x, y); }
+#ifdef __CUDACC_RTC__
+  EDGEFOLD_DEVICE T sine(T x) { return std::sin(x); }
+  EDGEFOLD_DEVICE T cosine(T x) { return std::cos(x); }
+#else
   EDGEFOLD_DEVICE T sine(T x) { return is(SineAndCosineOf(x).sine); }
   EDGEFOLD_DEVICE T cosine(T x) { return is(SineAndCosineOf(x).cosine); }
+#endif
   EDGEFOLD_DEVICE T hyperbolic_tangent(T x) { return std::tanh(x); }
   EDGEFOLD_DEVICE T softplus(T x) {
     return zero_if(x < 0, x) + std::log1p(std::exp(-std::fabs(x)));
   }
   EDGEFOLD_DEVICE T normal_cdf(T x) {
     return std::erfc(x * is(-std::numbers::sqrt2 / 2)) / 2;
-  }
-
-  EDGEFOLD_DEVICE T Apply(Elementwise function, T x, T y, T z) {
-    switch (function) {
-#define EDGEFOLD_CASE(name, arity, value, ...) \
-  case Elementwise::k##name:                   \
-    return value;
-      EDGEFOLD_ELEMENTWISE(EDGEFOLD_CASE)
-#undef EDGEFOLD_CASE
-    }
-    return 0;
   }
 #undef EDGEFOLD_DEVICE
 };

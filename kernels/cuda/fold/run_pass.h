@@ -7,8 +7,8 @@
 
 namespace edgefold::internal::cuda {
 
-// DeviceKernels describes it. It launches one instruction at a time, over
-// batches of items whose slots take a bounded amount of memory.
+// DeviceKernels describes it. The pass runs as generated kernels if it can, and
+// is interpreted otherwise.
 void RunPass(const Queue& queue, const Topology& graph, const Pass& pass,
              const PassArguments& arguments);
 

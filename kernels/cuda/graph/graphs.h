@@ -8,18 +8,15 @@
 
 #include "kernels/array.h"
 #include "kernels/cuda/device/queue.h"
-#include "kernels/topology/gpu_image.h"
+#include "kernels/topology/gpu_graphs.h"
 #include "kernels/topology/topology.h"
 
 namespace edgefold::internal::cuda {
 
-// GpuGraphs describes these five.
-std::optional<Array> ImportIds(const Queue& queue, const TensorView& ids,
-                               const uint8_t* mask, int64_t bound);
-Array Gather(const Queue& queue, const TensorView& values,
-             const TensorView& indices);
-GpuImage BuildImage(const Queue& queue, const PerAxis<int64_t>& counts,
-                    const PerAxis<std::optional<Array>>& ids);
+// GpuGraphs describes these three.
+std::optional<GpuImage> BuildImage(const Queue& queue,
+                                   const PerAxis<int64_t>& counts,
+                                   const GpuEdges& edges);
 void WriteIdsByEdge(const Queue& queue, const Topology& graph, Axis axis,
                     const TensorView& out);
 void WriteDegrees(const Queue& queue, const Topology& graph, Axis axis,

@@ -22,7 +22,7 @@ struct Column {
       : term(term), first(static_cast<const T*>(term.data) + element) {}
 
   __device__ __forceinline__ int32_t Find(int32_t position) const {
-    return __ldg(term.ids + position);
+    return IdAt(term.ids, position);
   }
   __device__ __forceinline__ const T* At(int32_t row) const {
     return InRow(first, row, term.row_bytes);

@@ -2,6 +2,8 @@
 
 #include <vector>
 
+#include "kernels/cuda/device/for_each.h"
+#include "kernels/cuda/device/pack.h"
 #include "kernels/cuda/device/walk_edges.h"
 #include "kernels/cuda/reduce/message.h"
 #include "kernels/cuda/reduce/reducers.h"
@@ -33,7 +35,7 @@ struct GeneralReader {
   }
 
   __device__ __forceinline__ int32_t RowOf(int term, int32_t position) const {
-    return __ldg(message.terms[term].ids + position);
+    return IdAt(message.terms[term].ids, position);
   }
 
   __device__ __forceinline__ int32_t ColumnOf(int term, int64_t summed) const {

@@ -1,5 +1,6 @@
 // u_add_v, u_dot_v and the like, and gradients toward edges.
 
+#include "kernels/cuda/device/visit_packing.h"
 #include "kernels/cuda/device/walk_edges.h"
 #include "kernels/cuda/reduce/flat_readers.h"
 #include "kernels/cuda/reduce/message.h"

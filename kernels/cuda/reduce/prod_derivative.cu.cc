@@ -1,7 +1,7 @@
 // The derivatives of prod. cpu/reduce/prod_derivative.cc explains the method.
 
 #include "kernels/cuda/device/copy.h"
-#include "kernels/cuda/device/launch.h"
+#include "kernels/cuda/device/for_each.h"
 #include "kernels/cuda/device/operands.h"
 #include "kernels/cuda/device/pack.h"
 #include "kernels/cuda/reduce/evaluate.h"

@@ -1,5 +1,6 @@
 // copy_u_sum, u_mul_e_sum, copy_u_max and the like, and gradients toward nodes.
 
+#include "kernels/cuda/device/visit_packing.h"
 #include "kernels/cuda/reduce/flat_readers.h"
 #include "kernels/cuda/reduce/message.h"
 #include "kernels/cuda/reduce/reducers.h"

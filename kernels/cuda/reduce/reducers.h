@@ -9,8 +9,8 @@
 #include <limits>
 
 #include "kernels/cuda/device/pack.h"
+#include "kernels/cuda/device/reduce_rows.h"
 #include "kernels/cuda/device/team.h"
-#include "kernels/cuda/device/walk_rows.h"
 #include "kernels/cuda/reduce/message.h"
 #include "kernels/message/arithmetic.h"
 

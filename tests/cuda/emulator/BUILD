@@ -23,12 +23,14 @@ edgefold_cc_library(
     includes = ["include"],
 )
 
-# CUDA, CUB and cuSPARSE, on the CPU.
+# CUDA, CUB, cuSPARSE and NVRTC, on the CPU.
 edgefold_cc_library(
     name = "emulator",
     srcs = [
         "cusparse.cc",
         "memory.cc",
+        "nvrtc.cc",
+        "running_thread.h",
         "runtime.cc",
     ],
     copts = EMULATED_COPTS,

@@ -5,6 +5,7 @@
 
 #include <cuda_runtime.h>
 
+#include <array>
 #include <cstdint>
 #include <functional>
 
@@ -32,6 +33,8 @@ struct Counters {
   int64_t pool_allocations = 0;
   int64_t live_blocks = 0;
   int64_t cusparse_plans = 0;
+  int64_t sorts = 0;
+  std::array<bool, kDevices> has_context{};
 };
 inline Counters counters;
 
@@ -39,7 +42,8 @@ inline Counters counters;
 cudaStream_t CreateStream();
 
 // Records what `body` puts on the stream, as a CUDA graph does. The result puts
-// it there again. Waiting or cudaMalloc during `body` is a fault.
+// it there again. Waiting for a stream, cudaMalloc and freeing on the legacy
+// stream during `body` are faults. Waiting for the device returns an error.
 std::function<void()> Capture(cudaStream_t stream,
                               const std::function<void()>& body);
 

@@ -23,9 +23,9 @@ namespace edgefold::emulator {
 
 Fiber::Fiber(void (*entry)()) {
   // Not a power of two, or the tops of all stacks would share their cache sets.
-  constexpr size_t kBytes = (64 << 10) + 1088;
+  constexpr size_t kBytes = (1 << 20) + 1088;
   constexpr int kSavedRegisters = 6;
-  stack_ = std::make_unique<std::byte[]>(kBytes);
+  stack_ = std::make_unique_for_overwrite<std::byte[]>(kBytes);
   // Above `entry` is the return address of its supposed caller.
   void** return_address = reinterpret_cast<void**>(stack_.get() + kBytes) - 2;
   *return_address = reinterpret_cast<void*>(entry);

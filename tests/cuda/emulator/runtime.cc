@@ -3,8 +3,10 @@
 #include <cuda_runtime.h>
 
 #include <deque>
+#include <map>
 #include <mutex>
 #include <optional>
+#include <string_view>
 #include <utility>
 #include <vector>
 
@@ -38,6 +40,7 @@ struct Runtime {
 
   std::recursive_mutex mutex;
   std::deque<CUstream_st> streams;  // First each device's default one.
+  std::map<uintptr_t, cudaStream_t> numbered;
   int captures = 0;
 };
 
@@ -47,12 +50,34 @@ Runtime& State() {
   return *runtime;
 }
 
+// The driver knows only a thread's context. If there is none, the runtime goes
+// by the last device that was set.
 thread_local int current_device = 0;
+thread_local bool has_context = false;
+
+int GetContext(void** context) {
+  *context = has_context ? &counters.has_context[current_device] : nullptr;
+  return 0;
+}
+
+int SetContext(void* context) {
+  has_context = context != nullptr;
+  if (has_context)
+    current_device = static_cast<int>(static_cast<bool*>(context) -
+                                      counters.has_context.data());
+  return 0;
+}
 
 CUstream_st& Resolve(cudaStream_t stream) {
   // 1 is cudaStreamLegacy, and 2 cudaStreamPerThread.
-  if (reinterpret_cast<uintptr_t>(stream) <= 2)
-    return State().streams[current_device];
+  const auto handle = reinterpret_cast<uintptr_t>(stream);
+  if (handle <= 2) return State().streams[current_device];
+  // Python's tests cannot create a stream, so each small number names one.
+  constexpr uintptr_t kMostNumbered = 64;
+  if (handle <= kMostNumbered) {
+    cudaStream_t& numbered = State().numbered[handle];
+    stream = numbered = numbered != nullptr ? numbered : CreateStream();
+  }
   if (stream->device != current_device) {
     Fault("a stream is used while another device is current");
   }
@@ -150,11 +175,25 @@ cudaError_t cudaGetDevice(int* device) {
 cudaError_t cudaSetDevice(int device) {
   if (device < 0 || device >= kDevices) return cudaErrorInvalidDevice;
   current_device = device;
+  has_context = counters.has_context[device] = true;
+  return cudaSuccess;
+}
+
+cudaError_t cudaGetDriverEntryPointByVersion(
+    const char* name, void** function, unsigned /*version*/,
+    unsigned long long /*flags*/,  // NOLINT(google-runtime-int)
+    void* /*result*/) {
+  const std::string_view wanted = name;
+  *function = wanted == "cuCtxGetCurrent" ? reinterpret_cast<void*>(GetContext)
+              : wanted == "cuCtxSetCurrent"
+                  ? reinterpret_cast<void*>(SetContext)
+                  : nullptr;
   return cudaSuccess;
 }
 
 cudaError_t cudaDeviceSynchronize() {
   const Lock lock(State().mutex);
+  if (State().captures > 0) return cudaErrorStreamCaptureUnsupported;
   WaitForDevice();
   return cudaSuccess;
 }
@@ -191,6 +230,8 @@ cudaError_t cudaMallocAsync(void** memory, size_t bytes, cudaStream_t stream) {
 cudaError_t cudaFreeAsync(void* memory, cudaStream_t stream) {
   const Lock lock(State().mutex);
   CheckOnCurrentDevice(memory);
+  if (stream == nullptr && State().captures > 0)
+    Fault("the legacy stream is used during a capture");
   // A captured graph keeps what was allocated in it, for the next replay.
   if (!Resolve(stream).captured) Enqueue(stream, [memory] { Release(memory); });
   return cudaSuccess;
@@ -223,6 +264,8 @@ cudaError_t cudaStreamSynchronize(cudaStream_t stream) {
 cudaError_t cudaStreamIsCapturing(cudaStream_t stream,
                                   cudaStreamCaptureStatus* status) {
   const Lock lock(State().mutex);
+  if (stream == nullptr && State().captures > 0)
+    return cudaErrorStreamCaptureImplicit;
   *status = Resolve(stream).captured ? cudaStreamCaptureStatusActive
                                      : cudaStreamCaptureStatusNone;
   return cudaSuccess;

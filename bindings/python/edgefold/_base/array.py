@@ -12,10 +12,10 @@ from numpy.lib.mixins import NDArrayOperatorsMixin
 from .. import _core
 from . import pickles, shared_memory
 from .arguments import as_integer, check_names
-from .devices import DEFAULT_STREAM, device_name, device_of, restore_device
+from .devices import device_name, device_of, restore_device
 from .numpy_backend import backend as numpy_backend
 from .registry import find_backend
-from .streams import take_over
+from .streams import borrow, lend
 
 _FORMAT_VERSION = 1
 
@@ -29,14 +29,21 @@ class Array(_core.Array, NDArrayOperatorsMixin):
 
     __module__ = "edgefold"
     _descriptor: shared_memory.Descriptor | None = None
+    _release_guard: _core.Array | None = None
 
     def __new__(cls, exported: object) -> Self:  # Array.__new__(Array) must fail.
         return super().__new__(cls)
 
     def __init__(self, exported: object) -> None:
         # A plugin checks what its framework's own `__dlpack__` may not.
-        if not isinstance(exported, _core.Array) and (own := find_backend(exported)):
-            exported = take_over(own, exported)
+        if not isinstance(exported, _core.Array):
+            own = find_backend(exported)
+            # Without a plugin, there is no knowing on which stream it will be freed.
+            exported = (
+                borrow(own, exported)
+                if own
+                else _core.waiting_on_release(_core.Array(exported))
+            )
         super().__init__(exported)
 
     @property
@@ -61,6 +68,8 @@ class Array(_core.Array, NDArrayOperatorsMixin):
             raise AttributeError(
                 f"{self._dtype} on {self.device} has no __cuda_array_interface__"
             )
+        if self._release_guard is None:  # The consumer's stream is not known.
+            self._release_guard = _core.waiting_on_release(self)
         return {
             "version": 3,
             "shape": self.shape,
@@ -154,14 +163,20 @@ class Array(_core.Array, NDArrayOperatorsMixin):
             raise BufferError(
                 "an Array with negative strides needs copy=True for DLPack"
             )
-        capsule = super().__dlpack__(
-            max_version=max_version, dl_device=dl_device, copy=copy
-        )
+        exported: _core.Array = self
         # None and 1 are the default stream, and -1 asks for no ordering.
         is_on_gpu = stays and self.device.startswith("cuda")
-        if is_on_gpu and isinstance(stream, int) and stream > 1:
-            _core.order_streams(self.device, DEFAULT_STREAM, stream)
-        return capsule
+        if is_on_gpu and isinstance(stream, int) and stream not in (0, 1):
+            if copy:  # It must be made before the streams are ordered.
+                exported, copy = self._copy_to(self.device), None
+            exported = (
+                lend(exported, stream)
+                if stream > 1
+                else _core.waiting_on_release(exported)
+            )
+        return _core.Array.__dlpack__(
+            exported, max_version=max_version, dl_device=dl_device, copy=copy
+        )
 
     def __reduce_ex__(self, protocol: SupportsIndex) -> tuple[Any, ...]:
         raw = np.ascontiguousarray(_bits(self.to("cpu"))).reshape(-1).view(np.uint8)
@@ -189,7 +204,7 @@ def asarray(x: Any) -> Array:
         backend, x = numpy_backend, np.asarray(x)
     _, dtype = backend.describe(x, "x")
     _core.check_dtype(dtype, "x")
-    taken = take_over(backend, x)
+    taken = borrow(backend, x)
     return Array(taken if backend.is_writable(x) else taken._as_read_only())
 
 

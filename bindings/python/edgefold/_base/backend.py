@@ -132,6 +132,8 @@ class Backend(ABC):
     array_types: tuple[type, ...]
     # Optional: `adopt` for a legacy DLPack capsule, which saves a microsecond a call.
     _adopt_capsule: Any = None
+    # False if the framework reuses GPU memory on streams other than `stream`.
+    _frees_on_stream = True
 
     @abstractmethod
     def describe(self, array: Any, argument: str) -> tuple[tuple[int, ...], str]:
@@ -163,6 +165,10 @@ class Backend(ABC):
     def empty(self, shape: Sequence[int], dtype: str, device: str) -> Any:
         """An uninitialised array on a GPU, for use on `stream`."""
         return self.adopt(_core.Array._empty(shape, dtype, device))
+
+    def _lends_memory(self, device: str) -> bool:
+        """Whether `empty` may supply scratch memory now. If not, CUDA's own pool does."""
+        return True
 
     def apply(self, call: Call, inputs: Sequence[Any]) -> Sequence[Any]:
         """The call's results, recorded by the framework's autograd if it has one."""

@@ -1,6 +1,8 @@
 """Settings of the whole process, and what it runs on."""
 
 import atexit
+import os
+import sys
 import threading
 from collections.abc import Callable
 from typing import Any
@@ -49,6 +51,19 @@ def empty_cache() -> None:
 def build_info() -> dict[str, Any]:
     """The SIMD target in use, and whether CUDA and MPI were built in."""
     return {"simd": _core.simd_target(), "cuda": _core.has_cuda(), "mpi": True}
+
+
+def _library_folders() -> list[str]:
+    """Where pip puts NVRTC, for CUDA 13 and 12, as a dependency of a framework."""
+    return [
+        os.path.join(folder, "nvidia", package, "lib")
+        for folder in sys.path
+        if isinstance(folder, str) and os.path.isabs(folder)
+        for package in ("cu13", "cuda_nvrtc")
+    ]
+
+
+_core.set_library_folders([*map(os.fsencode, _library_folders())])
 
 
 @atexit.register

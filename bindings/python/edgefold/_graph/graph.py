@@ -17,7 +17,7 @@ from .._base.backend import Backend, CompilingBackend
 from .._base.devices import device_name, device_number, device_numbered, restore_device
 from .._base.numpy_backend import backend as numpy_backend
 from .._base.registry import backend_of, mixed_frameworks
-from .._base.streams import queue_of, take_over
+from .._base.streams import queue_for_graph, queue_of, take_over
 from . import arity
 from .sizes import GraphSizes, Ids, compiler_of
 
@@ -76,6 +76,7 @@ class Graph:
     _converted: dict[str, Any]  # Plugins keep the image here, as arrays of their own.
     _native: _core.Graph | None = None
     _shared: Array | None = None  # The image, if it is in shared memory.
+    _spare: _core.SpareGraph | None = None  # See _hand_over.
     _kind: GraphKind[Any] | None = None
 
     def __init__(self, *args: object, _empty: bool = False, **kwargs: object) -> None:
@@ -105,12 +106,30 @@ class Graph:
         self._image = Array(image) if self._sizes.gpu else numpy_backend.adopt(image)
         for key, convert in image_converters.items():
             self._converted[key] = convert(image)
-        self._native = native
+        self._native, self._spare = native, None
+
+    def _hand_over(self, copy: Any) -> None:
+        """Frees a GPU's image, now that a framework has its own copy.
+
+        The framework may destroy that copy, so the host keeps one too.
+        """
+        is_viewed = any(
+            x is not None and x is not copy for x in self._converted.values()
+        )
+        if (native := self._native) is not None and not is_viewed:
+            self._spare = _core.SpareGraph(native)
+            self._image, self._native = copy, None
 
     def _concrete(self) -> _core.Graph:
         """The native graph, which is looked up if a compiled program made this one."""
         if self._native is not None:
             return self._native
+        spare = self._spare
+        native = self._find_native() if spare is None else spare.restore(self._sizes)
+        self._become(native)
+        return native
+
+    def _find_native(self) -> _core.Graph:
         if getattr(self._image, "is_meta", False):
             raise TypeError("a graph of meta ids works only with meta tensors")
         if compiler := compiler_of([self._image]):
@@ -119,9 +138,8 @@ class Graph:
                 "that framework's arrays; pass one as like= to get edges or degrees"
             )
         image = take_over(backend_of(self._image, "graph"), self._image)
-        native = _core.Graph.find_by_image(image, self._sizes)
-        self._become(native)
-        return native
+        image = _core.waiting_on_release(image)  # Any stream may use a graph.
+        return _core.Graph.find_by_image(image, self._sizes)
 
     def _localise(
         self, backend: Backend, function: _core.Function, inputs: Sequence[Any]
@@ -137,6 +155,8 @@ class Graph:
 
     def _may_have_padding(self) -> bool:
         """While a compiler traces the graph, there is no way to tell."""
+        if (spare := self._spare) is not None:
+            return spare.may_have_padding()
         if self._native is None and compiler_of([self._image]):
             return True
         return self._concrete().may_have_padding()
@@ -260,7 +280,11 @@ class Graph:
         `non_blocking` is accepted as PyTorch passes it, but the copy always ends first.
         """
         name = device_name(device)
-        return self if name == self.device else Graph._wrap(self._concrete().to(name))
+        if name == self.device:
+            return self
+        # A stream belongs to one GPU, so it cannot serve a move between two.
+        queue = None if self._sizes.gpu else queue_for_graph(name)
+        return Graph._wrap(self._concrete().to(name, queue))
 
     def edges(self, like: Any = None) -> tuple[Any, Any]:
         """Each edge's source and destination, which are -1 for padding.
@@ -289,7 +313,12 @@ class Graph:
             return graph
         src, dst, edges, labels, is_reversed, gpu = self._sizes
         image = self._image if tracer is None else tracer.image_of(self)
-        return Graph._from_image(image, (dst, src, edges, labels, 1 - is_reversed, gpu))
+        graph = Graph._from_image(
+            image, (dst, src, edges, labels, 1 - is_reversed, gpu)
+        )
+        if tracer is None:
+            graph._spare = self._spare
+        return graph
 
     def sort_edges(self) -> tuple["Graph", Any]:
         """This graph with its edges numbered by destination and source, and `perm`.
@@ -344,7 +373,7 @@ class Graph:
         return self
 
     def __deepcopy__(self, memo: dict[int, Any]) -> Self:
-        if self._native is not None or "jax" not in self._converted:
+        if self._native or self._spare or "jax" not in self._converted:
             return self
         # All that it has is its leaf, which may be mutable, or may later be donated.
         graph, leaf = type(self)(_empty=True), copy.deepcopy(self._image, memo)
@@ -420,7 +449,9 @@ def make_graph(
         image, *rest = _trace(ids.compiler, op, source, sizes, ids.arrays)
         return Graph._from_image(image, sizes), rest
     read = None if source is None else source._concrete()
-    native, rest = op.run(read, sizes, ids.arrays)
+    native, rest = op.run(
+        read, sizes, ids.arrays, ids.queue_for(device_numbered(sizes.gpu))
+    )
     return Graph._wrap(native), rest
 
 
@@ -451,6 +482,11 @@ def _build(form: str, num_nodes: Any, mask: Any, **named: Any) -> Graph:
         raise ValueError(f"num_nodes must be from 0 to 2^56, but is {negative[0]}")
     if ids.compiler is None and not sizes.gpu:
         check_fits(counts, sizes.edges, bytes_per_node=12)
+    try:
+        return make_graph(_BUILD_OPS[form], None, ids, sizes)[0]
+    except MemoryError:
+        if not ids.leave_to_compiler():
+            raise
     return make_graph(_BUILD_OPS[form], None, ids, sizes)[0]
 
 
@@ -479,7 +515,7 @@ def _read_ids(graph: Graph, name: str, like: Any) -> Any:
     elif graph._sizes.gpu and like is not None and backend.device(like) == graph.device:
         arrays = _read_ids_on_gpu(graph, op, backend)
     else:
-        _, found = op.run(graph._concrete(), (), [])
+        _, found = op.run(graph._concrete(), (), [], None)
         arrays = [backend.adopt(_on_host(graph, x), like) for x in found]
     return tuple(arrays) if len(arrays) > 1 else arrays[0]
 

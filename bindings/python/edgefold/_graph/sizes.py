@@ -7,11 +7,12 @@ kernels/topology/graph_image.h), and its sizes.
 from collections.abc import Iterable
 from typing import Any, NamedTuple
 
+from .. import _core
 from .._base.arguments import checked_ids, checked_mask, compiler_of_sizes
 from .._base.backend import Backend, CompilingBackend
-from .._base.devices import device_of
+from .._base.devices import DEFAULT_STREAM, device_of
 from .._base.registry import find_backend
-from .._base.streams import take_over
+from .._base.streams import has_allocator, order, queue_for_graph
 
 
 class GraphSizes(NamedTuple):
@@ -50,6 +51,8 @@ class Ids:
             [beside, *[ids for _, ids in checked]]
         ) or compiler_of_sizes(counts)
         self.arrays: list[Any] = []
+        self._given: list[Any] = []
+        self._on_gpu: list[tuple[Backend, str]] = []
         for argument, (backend, ids) in zip(named, checked):
             _check_shape(backend.describe(ids, argument)[0], argument)
             self._add(backend, ids)
@@ -58,10 +61,35 @@ class Ids:
         self._add(*checked_mask(mask, edges))
 
     def _add(self, backend: Backend, array: Any) -> None:
+        self._given.append(array)
         if self.compiler is None:
-            self.arrays.append(take_over(backend, array))
+            self.arrays.append(exported := _core.Array(backend.export(array)))
+            if (device := device_of(exported)).startswith("cuda"):
+                self._on_gpu.append((backend, device))
         else:
             self.arrays.append(self.compiler.as_array(array))
+
+    def queue_for(self, device: str) -> "_core.Queue | None":
+        """Where to build a graph of these ids on `device`. That stream waits for them."""
+        # A stream belongs to one GPU, so it cannot read ids that are on another.
+        is_local = all(own == device for _, own in self._on_gpu)
+        owners = [backend for backend, _ in self._on_gpu]
+        queue = queue_for_graph(device, owners) if is_local else None
+        for backend, own in self._on_gpu:
+            order(own, backend.stream(own), queue[0] if queue else DEFAULT_STREAM)
+        return queue
+
+    def leave_to_compiler(self) -> bool:
+        """Treats them as traced, if they are on a GPU whose memory a compiler may hold.
+
+        XLA reserves most of a GPU, and lends that memory only to its own programs.
+        """
+        for owner, _ in self._on_gpu:
+            if isinstance(owner, CompilingBackend) and not has_allocator(owner):
+                self.compiler, self._on_gpu = owner, []
+                self.arrays = [*map(owner.as_array, self._given)]
+                return True
+        return False
 
     def length(self, index: int) -> int:
         """The size of the last axis, which for an edge_index counts the edges."""

@@ -20,6 +20,8 @@ def register() -> None:
     # A compiler may meet a Graph before any op has seen an array of its framework.
     import_after("jax", f"{__name__}.jax.hooks")
     import_after("torch", f"{__name__}.torch.hooks")
+    # A graph may need CuPy's memory before any op has seen one of its arrays.
+    import_after("cupy", f"{__name__}.cupy")
 
 
 def jax_export_checks() -> list[Any]:

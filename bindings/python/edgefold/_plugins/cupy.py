@@ -5,7 +5,15 @@ from typing import Any
 
 import cupy
 
-from .interface import Array, Backend, Call, device_number, mpi_support, numpy_backend
+from .interface import (
+    Array,
+    Backend,
+    Call,
+    device_number,
+    gpu_user_finders,
+    mpi_support,
+    numpy_backend,
+)
 
 
 class CupyBackend(Backend):
@@ -17,7 +25,10 @@ class CupyBackend(Backend):
 
     def export(self, array: Any) -> object:
         with array.device:
-            usable = array if _is_exportable(array) else cupy.ascontiguousarray(array)
+            usable = array
+            if not _is_exportable(array):
+                self._refuse_copy_in_capture(array)
+                usable = cupy.ascontiguousarray(array)
             # Work goes on CuPy's current stream, so there is nothing to order.
             return usable.__dlpack__(stream=-1)
 
@@ -40,6 +51,19 @@ class CupyBackend(Backend):
         with _gpu(device):
             return cupy.empty(shape, dtype)
 
+    def _lends_memory(self, device: str) -> bool:
+        # CuPy's pool knows nothing of captures. It would hand scratch memory to later
+        # arrays, which every replay would then overwrite.
+        with _gpu(device):
+            return not cupy.cuda.get_current_stream().is_capturing()
+
+    def _refuse_copy_in_capture(self, array: Any) -> None:
+        if not self._lends_memory(self.device(array)):
+            raise ValueError(
+                f"an array with strides {array.strides} needs a temporary copy, which a "
+                "CUDA graph cannot keep; pass a contiguous array during a capture"
+            )
+
     def is_writable(self, array: Any) -> bool:
         return True
 
@@ -47,6 +71,7 @@ class CupyBackend(Backend):
         if _is_exportable(out):
             call.evaluate_into(inputs, out)
             return
+        self._refuse_copy_in_capture(out)
         contiguous = self.empty(out.shape, out.dtype.name, self.device(out))
         call.evaluate_into(inputs, contiguous)
         with out.device:
@@ -62,5 +87,14 @@ def _is_exportable(array: Any) -> bool:
     return all(step >= 0 and step % array.itemsize == 0 for step in array.strides)
 
 
+def _find_gpu_user(device: str) -> Backend | None:
+    # Changing to another GPU and back would give the current one a context.
+    is_current = cupy.cuda.Device().id == device_number(device) - 1
+    return (
+        backend if is_current and cupy.get_default_memory_pool().total_bytes() else None
+    )
+
+
 backend = CupyBackend()
+gpu_user_finders.append(_find_gpu_user)
 mpi_support.supports[backend.name] = mpi_support.MpiSupport()

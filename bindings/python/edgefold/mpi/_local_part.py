@@ -74,7 +74,7 @@ class LocalPart(GraphKind[_G]):
 
     def edges(self) -> list[Any]:
         global_ids = numpy_backend.adopt(self.native.source_ids()), self.node_ids
-        ends = _core.GraphOp.edges().run(self.native.local_graph(), (), [])[1]
+        ends = _core.GraphOp.edges().run(self.native.local_graph(), (), [], None)[1]
         return [
             ids[numpy_backend.adopt(local._copy_to("cpu"))]
             for ids, local in zip(global_ids, ends)

@@ -147,7 +147,7 @@ def _build(
 ) -> _core.Graph:
     """The checks of `Graph.from_edges` are done already, and outlast a small sum."""
     check_fits((1, size), entries, bytes_per_node=12)
-    native: _core.Graph = op.run(None, GraphSizes(1, size, entries), ids)[0]
+    native: _core.Graph = op.run(None, GraphSizes(1, size, entries), ids, None)[0]
     return native
 
 

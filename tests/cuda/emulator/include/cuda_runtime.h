@@ -20,7 +20,11 @@
 #define CUDART_VERSION 13000
 #define __host__
 #define __device__
+#ifdef __CUDACC_RTC__
+#define __global__ __attribute__((visibility("default")))
+#else
 #define __global__
+#endif
 #define __forceinline__ inline
 #define __grid_constant__
 #define __launch_bounds__(...)
@@ -84,6 +88,11 @@ inline unsigned __ballot_sync(
                                       edgefold::emulator::kBallot, site);
 }
 
+inline void __syncwarp(
+    std::source_location site = std::source_location::current()) {
+  __ballot_sync(0xffffffff, 0, site);
+}
+
 inline double __dmul_rn(double a, double b) { return a * b; }
 inline double sinpi(double x) {
   const double whole = std::rint(x);
@@ -106,7 +115,11 @@ enum cudaError_t {
   cudaErrorStubLibrary = 34,
   cudaErrorInsufficientDriver = 35,
   cudaErrorInvalidDevice = 101,
+  cudaErrorInvalidKernelImage = 200,
   cudaErrorNotSupported = 801,
+  cudaErrorStreamCaptureUnsupported = 900,
+  cudaErrorStreamCaptureInvalidated = 901,
+  cudaErrorStreamCaptureImplicit = 906,
 };
 enum cudaMemcpyKind { cudaMemcpyDeviceToDevice = 3, cudaMemcpyDefault = 4 };
 enum cudaStreamCaptureStatus {
@@ -114,11 +127,20 @@ enum cudaStreamCaptureStatus {
   cudaStreamCaptureStatusActive = 1,
 };
 enum cudaStreamCaptureMode { cudaStreamCaptureModeRelaxed = 2 };
+enum cudaDeviceAttr {
+  cudaDevAttrComputeCapabilityMajor = 75,
+  cudaDevAttrComputeCapabilityMinor = 76,
+};
 enum cudaDataType { CUDA_R_32F = 0, CUDA_R_64F = 1 };
 inline constexpr unsigned cudaEventDisableTiming = 2;
+inline constexpr unsigned cudaEnableDefault = 0;
 
 using cudaStream_t = struct CUstream_st*;
 using cudaEvent_t = struct CUevent_st*;
+using cudaLibrary_t = struct CUlib_st*;
+using cudaKernel_t = struct CUkern_st*;
+
+struct cudaFuncAttributes {};
 
 struct cudaLaunchConfig_t {
   dim3 gridDim;
@@ -132,6 +154,22 @@ cudaError_t cudaGetLastError();
 cudaError_t cudaGetDeviceCount(int* count);
 cudaError_t cudaGetDevice(int* device);
 cudaError_t cudaSetDevice(int device);
+cudaError_t cudaGetDriverEntryPointByVersion(const char* name, void** function,
+                                             unsigned version,
+                                             unsigned long long flags,
+                                             void* result);
+inline cudaError_t cudaDeviceGetAttribute(int* value, cudaDeviceAttr attribute,
+                                          int) {
+  *value = attribute == cudaDevAttrComputeCapabilityMajor ? 9 : 0;
+  return cudaSuccess;
+}
+cudaError_t cudaLibraryLoadData(cudaLibrary_t* library, const void* code, void*,
+                                void**, unsigned, void*, void**, unsigned);
+cudaError_t cudaLibraryGetKernel(cudaKernel_t* kernel, cudaLibrary_t library,
+                                 const char* name);
+inline cudaError_t cudaFuncGetAttributes(cudaFuncAttributes*, const void*) {
+  return cudaSuccess;
+}
 cudaError_t cudaDeviceSynchronize();
 cudaError_t cudaMalloc(void** memory, size_t bytes);
 cudaError_t cudaFree(void* memory);
@@ -177,6 +215,14 @@ cudaError_t cudaLaunchKernelEx(const cudaLaunchConfig_t* config,
        })] { edgefold::emulator::RunGrid(grid, block, thread); });
   return cudaSuccess;
 }
+
+namespace edgefold::internal::cuda {
+struct FoldCall;
+}
+// The parameter of every generated kernel.
+cudaError_t cudaLaunchKernelEx(const cudaLaunchConfig_t* config,
+                               cudaKernel_t kernel,
+                               edgefold::internal::cuda::FoldCall& call);
 // NOLINTEND
 
 #endif  // EDGEFOLD_TESTS_CUDA_EMULATOR_INCLUDE_CUDA_RUNTIME_H_

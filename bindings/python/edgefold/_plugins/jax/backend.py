@@ -19,6 +19,7 @@ _DLPACK_CPU = 1
 class JaxBackend(CompilingBackend):
     name = "JAX"
     array_types = (jax.Array, jax.core.Tracer)
+    _frees_on_stream = False
 
     def describe(self, array: Any, argument: str) -> tuple[tuple[int, ...], str]:
         return array.shape, array.dtype.name

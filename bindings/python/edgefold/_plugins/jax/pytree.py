@@ -1,10 +1,16 @@
 """A Graph as a JAX pytree: one leaf, its image, and its sizes and kind as the structure."""
 
+import threading
+from contextlib import nullcontext
 from typing import Any
 
 import jax
 
 from ..interface import Array, Graph
+
+# Freeing a GPU's image takes a copy to the host, which a minibatch should not pay for.
+_BYTES_WORTH_FREEING = 16 << 20
+_handing_over = threading.RLock()
 
 
 def _new_leaf(image: Any) -> Any:
@@ -23,14 +29,28 @@ def _new_leaf(image: Any) -> Any:
 
 def leaf_of(graph: Graph) -> Any:
     image, leaf = graph._image, graph._converted.get("jax")
-    if graph._native is None and (leaf is image or isinstance(image, jax.Array)):
+    is_lost = graph._spare is not None and not _is_usable(image)
+    if (
+        graph._native is None
+        and (leaf is image or isinstance(image, jax.Array))
+        and not is_lost
+    ):
         graph._converted["jax"] = image  # So that it stays the leaf, on its devices.
         return image
-    # The last leaf is deleted if it was donated to a jitted function.
-    if not isinstance(leaf, jax.Array) or leaf.is_deleted():
-        graph._concrete()
-        leaf = graph._converted["jax"] = _new_leaf(graph._image)
+    if _is_usable(leaf):
+        return leaf
+    with _handing_over if graph._sizes.gpu else nullcontext():
+        if not _is_usable(leaf := graph._converted.get("jax")):
+            graph._concrete()
+            leaf = graph._converted["jax"] = _new_leaf(graph._image)
+            if graph._sizes.gpu and leaf.nbytes >= _BYTES_WORTH_FREEING:
+                graph._hand_over(leaf)
     return leaf
+
+
+def _is_usable(leaf: Any) -> bool:
+    """The last leaf is deleted if it was donated to a jitted function."""
+    return isinstance(leaf, jax.Array) and not leaf.is_deleted()
 
 
 def _flatten(graph: Graph) -> tuple[tuple[Any], Any]:

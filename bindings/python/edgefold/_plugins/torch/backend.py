@@ -8,7 +8,14 @@ import torch
 from torch import Tensor
 from torch.autograd import forward_ad
 
-from ..interface import Array, Call, CompilingBackend, share_openmp_with
+from ..interface import (
+    Array,
+    Call,
+    CompilingBackend,
+    device_number,
+    lend,
+    share_openmp_with,
+)
 from . import autograd, operators, pytree, storage
 
 # What torch.utils.dlpack calls, after checks that a capsule does not need.
@@ -78,13 +85,16 @@ class TorchBackend(CompilingBackend):
 
     def adopt(self, array: Any, like: Any = None) -> Tensor:
         tensor: Tensor = _from_capsule(array._legacy_capsule())
+        if tensor.is_cuda and (stream := self.stream(self.device(tensor))):
+            tensor = _from_capsule(lend(array, stream)._legacy_capsule())
         return tensor if like is None else tensor.to(like.device)
 
     def device(self, array: Tensor) -> str:
         return f"cuda:{array.device.index}" if array.is_cuda else array.device.type
 
     def stream(self, device: str) -> int:
-        return int(torch.cuda.current_stream(torch.device(device)).cuda_stream)
+        # torch.cuda.current_stream makes a Stream object, which takes microseconds.
+        return int(torch._C._cuda_getCurrentRawStream(device_number(device) - 1))
 
     def empty(self, shape: Sequence[int], dtype: str, device: str) -> Tensor:
         return torch.empty(shape, dtype=getattr(torch, dtype), device=device)

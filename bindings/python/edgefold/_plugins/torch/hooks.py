@@ -9,7 +9,7 @@ from torch.compiler import is_dynamo_compiling
 
 from edgefold import Message, SampledBlock
 
-from ..interface import Graph, tracing
+from ..interface import Backend, Graph, device_number, gpu_user_finders, tracing
 from . import pytree  # noqa: F401 (it registers itself)
 from .operators import is_exporting
 
@@ -73,6 +73,21 @@ def _find_tracer() -> tracing.Tracer | None:
     return tracer
 
 
+def _find_gpu_user(device: str) -> Backend | None:
+    # Wrapping a graph's image initialises CUDA too, so only memory shows real use.
+    index = device_number(device) - 1
+    if not torch.cuda.is_initialized() or index >= torch.cuda.device_count():
+        return None
+    if not torch.cuda.memory_reserved(index):
+        return None
+    from .backend import backend
+
+    # While PyTorch traces, a new tensor may have no memory.
+    is_tracing = torch._C._len_torch_dispatch_stack() or torch._C._is_tracing()
+    return None if is_tracing else backend
+
+
+gpu_user_finders.append(_find_gpu_user)
 Message.__torch_function__ = classmethod(_meet_tensor)  # type: ignore[attr-defined]
 tracing.tracer_finders.append(_find_tracer)
 # An exported program keeps its example inputs, which PyTorch loads as weights.

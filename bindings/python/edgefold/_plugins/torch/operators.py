@@ -1,8 +1,9 @@
-"""The two PyTorch operators that stand for all of our calls in a traced program.
+"""The three PyTorch operators that stand for all of our calls in a traced program.
 
 They exist as soon as PyTorch is imported, since a program may be loaded before any op
 has run. Exported programs store their names and arguments, so those cannot change.
-A compiler may neither move nor drop an `ordered_call`, which has one output.
+A compiler may neither move nor drop an `ordered_call`, which has one output. A
+`waiting_call` makes the host wait for a GPU, so it must stay out of CUDA graphs.
 """
 
 import functools
@@ -13,7 +14,14 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from ..interface import Layout, backend_of, call_by_name, output_device, run_by_name
+from ..interface import (
+    Layout,
+    backend_of,
+    call_by_name,
+    output_device,
+    run_by_name,
+    waits_for_gpu,
+)
 from . import autograd
 
 _library = torch.library.Library("edgefold", "FRAGMENT")
@@ -35,7 +43,14 @@ def trace_call(
     if ordered:
         _declare_effect()
         return [_ordered_call(name, sizes, inputs, extents, ranks, dtypes)]
-    return [*_call(name, sizes, inputs, extents, ranks, dtypes)]
+    call = _waiting_call if _waits(name, sizes, inputs) else _call
+    return [*call(name, sizes, inputs, extents, ranks, dtypes)]
+
+
+def _waits(name: str, sizes: Sequence[int], inputs: Sequence[Tensor]) -> bool:
+    # The last size is the GPU of the graph that the op makes, or else reads.
+    is_on_gpu = sizes[-1] > 0 or any(x.is_cuda for x in inputs)
+    return is_on_gpu and waits_for_gpu(name)
 
 
 def _layouts(extents: Sequence[int], ranks: Sequence[int], dtypes: str) -> list[Layout]:
@@ -44,10 +59,12 @@ def _layouts(extents: Sequence[int], ranks: Sequence[int], dtypes: str) -> list[
     return list(zip(shapes, dtypes.split(), strict=True))
 
 
-def _define(label: str, returns: str) -> Any:
+def _define(label: str, returns: str, can_be_captured: bool) -> Any:
+    unsafe = getattr(torch.Tag, "cudagraph_unsafe", None)  # PyTorch 2.8 added it.
     _library.define(
         f"{label}(str name, SymInt[] sizes, Tensor[] inputs, SymInt[] extents, "
-        f"int[] ranks, str dtypes) -> {returns}"
+        f"int[] ranks, str dtypes) -> {returns}",
+        tags=() if can_be_captured or unsafe is None else (unsafe,),
     )
     operator = getattr(torch.ops.edgefold, label).default
     as_returned: Any = (lambda results: results[0]) if returns == "Tensor" else list
@@ -86,8 +103,9 @@ def _define(label: str, returns: str) -> Any:
     return operator
 
 
-_call = _define("call", "Tensor[]")
-_ordered_call = _define("ordered_call", "Tensor")
+_call = _define("call", "Tensor[]", can_be_captured=True)
+_waiting_call = _define("waiting_call", "Tensor[]", can_be_captured=False)
+_ordered_call = _define("ordered_call", "Tensor", can_be_captured=False)
 
 
 @functools.cache

@@ -16,9 +16,9 @@ from torch import Tensor
 from torch._C import _functorch
 from torch.utils import _pytree
 
-from edgefold import SampledBlock, empty
+from edgefold import SampledBlock, empty, synchronize
 
-from ..interface import Graph, asarray, image_converters, tracing
+from ..interface import Graph, asarray, image_converters, tracing, waiting_on_release
 
 _KEYS = ("image", "sources", "destinations", "edges")
 # A graph keeps its leaves, as export takes a new tensor for a changed attribute.
@@ -85,6 +85,9 @@ def _new_leaves(graph: Graph, counts: Sequence[int]) -> list[Tensor]:
         # Code that maps over a tree may write to a leaf, so it must be a copy. Dynamo
         # must read that copy too, or export would take the graph for a constant.
         copy = asarray(graph._image)._copy_to(graph.device)
+        if graph._sizes.gpu:  # Any of PyTorch's streams may use it.
+            copy = waiting_on_release(copy)
+            synchronize()
         image = graph._converted["torch"] = _as_tensor(copy)
     return [image, *[_as_tensor(empty((int(n), 0), "int32")) for n in counts]]
 

@@ -10,6 +10,8 @@
 #include <numeric>
 #include <vector>
 
+#include "tests/cuda/emulator/control.h"
+
 // NOLINTBEGIN: these names and types are CUB's.
 namespace cub {
 
@@ -38,6 +40,7 @@ struct DeviceRadixSort {
       bytes = 100 + count / 8;
       return cudaSuccess;
     }
+    ++edgefold::emulator::counters.sorts;
     edgefold::emulator::Enqueue(stream, [=]() mutable {
       std::memset(scratch, 0xff, bytes);
       const auto digits = [&](size_t i) {

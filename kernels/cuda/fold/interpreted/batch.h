@@ -1,25 +1,18 @@
 // A batch is the stretch of a pass's items that one launch handles. Its slots
 // are in global memory.
 
-#ifndef EDGEFOLD_KERNELS_CUDA_FOLD_BATCH_H_
-#define EDGEFOLD_KERNELS_CUDA_FOLD_BATCH_H_
+#ifndef EDGEFOLD_KERNELS_CUDA_FOLD_INTERPRETED_BATCH_H_
+#define EDGEFOLD_KERNELS_CUDA_FOLD_INTERPRETED_BATCH_H_
 
 #include <cstdint>
 
-#include "kernels/cuda/attention/inputs.h"
+#include "kernels/cuda/device/dropout.h"
 #include "kernels/cuda/device/operands.h"
 #include "kernels/cuda/device/queue.h"
+#include "kernels/cuda/fold/row_finder.h"
 #include "kernels/message/pass.h"
 
 namespace edgefold::internal::cuda {
-
-// Finds the row of the item at a step of the walk. It goes through each table
-// that is not null, in turn.
-struct RowFinder {
-  const int32_t* order = nullptr;
-  const int32_t* ids = nullptr;
-  const int32_t* map = nullptr;
-};
 
 // A Register, bound to memory. With no `data` it is `constant`.
 struct Place {
@@ -66,4 +59,4 @@ void FinishRows(const Queue& queue, const Operation& sink, const Batch& batch);
 
 }  // namespace edgefold::internal::cuda
 
-#endif  // EDGEFOLD_KERNELS_CUDA_FOLD_BATCH_H_
+#endif  // EDGEFOLD_KERNELS_CUDA_FOLD_INTERPRETED_BATCH_H_

@@ -1,24 +1,39 @@
 // One kernel for each kind of instruction, with a thread for each element that
-// it writes. Nothing here is tuned.
+// it writes. It is not tuned, as it runs only where no kernel can be generated.
 
-#include "kernels/cuda/fold/batch.h"
+#include "kernels/cuda/fold/interpreted/batch.h"
 
-#include "kernels/cuda/device/launch.h"
+#include "kernels/cuda/device/for_each.h"
 #include "kernels/cuda/device/pack.h"
 #include "kernels/cuda/fold/math.h"
 #include "kernels/message/arithmetic.h"
+#include "kernels/message/elementwise.h"
 
 namespace edgefold::internal::cuda {
 namespace {
 
 using Code = Instruction::Code;
 
-__device__ __forceinline__ int64_t RowAt(const RowFinder& finder,
-                                         int64_t step) {
-  if (finder.order != nullptr) step = finder.order[step];
-  if (finder.ids != nullptr) step = finder.ids[step];
-  return finder.map != nullptr ? finder.map[step] : step;
-}
+template <class T>
+struct Functions : Math<T> {
+  using Math<T>::absorbing_product, Math<T>::cosine, Math<T>::exponential,
+      Math<T>::exponential_minus_one, Math<T>::hyperbolic_tangent, Math<T>::is,
+      Math<T>::logarithm, Math<T>::magnitude, Math<T>::normal_cdf,
+      Math<T>::pick, Math<T>::power, Math<T>::sine, Math<T>::softplus,
+      Math<T>::square_root, Math<T>::zero_if;
+
+  static __device__ __forceinline__ T Apply(Elementwise function, T x, T y,
+                                            T z) {
+    switch (function) {
+#define EDGEFOLD_CASE(name, arity, value, ...) \
+  case Elementwise::k##name:                   \
+    return value;
+      EDGEFOLD_ELEMENTWISE(EDGEFOLD_CASE)
+#undef EDGEFOLD_CASE
+    }
+    return 0;
+  }
+};
 
 // An instruction on a batch. An item counts from the start of the batch.
 template <class T>
@@ -148,10 +163,10 @@ template <class T>
 struct MapElement {
   __device__ void operator()(const Evaluator<T>& on, int64_t item,
                              int64_t element) const {
-    on.Put(
-        item * on.size + element,
-        Math<T>::Apply(function, on.At(on.x, item, element),
-                       on.At(on.y, item, element), on.At(on.z, item, element)));
+    on.Put(item * on.size + element,
+           Functions<T>::Apply(function, on.At(on.x, item, element),
+                               on.At(on.y, item, element),
+                               on.At(on.z, item, element)));
   }
   Elementwise function;
 };
