@@ -75,7 +75,9 @@ def parse_with_peers(
 ) -> Namespace:
     """Adds --peers and parses. Its default is `peers`, and on a GPU `gpu_peers` too."""
     known = (*peers, *gpu_peers)
-    on_gpu = f"; {' and '.join(gpu_peers)} only on a GPU" if gpu_peers else ""
+    on_gpu = (
+        f"; {' and '.join(gpu_peers)} by default only on a GPU" if gpu_peers else ""
+    )
     parser.add_argument(
         "--peers",
         type=lambda text: () if text == "none" else values.names_from(known)(text),

@@ -62,6 +62,10 @@ def cusparse(monkeypatch):
         "get_device_properties": lambda device: gpu,
     }.items():
         monkeypatch.setattr(torch.cuda, name, stand_in)
+    # The real compiler takes seconds for each cell.
+    monkeypatch.setattr(
+        torch, "compile", functools.partial(torch.compile, backend="eager")
+    )
     monkeypatch.setattr(_flag_values, "device", lambda text: "cpu:0")
     monkeypatch.setattr(_flags, "require_framework", lambda *_: None)
     monkeypatch.setattr(clock, "_EVICTION_BYTES", 16)
@@ -111,6 +115,7 @@ def test_every_op(run, order):
         }
 
     assert set(_suite.OPS) - set(forms("cusparse")) == {"copy_u_max", "edge_softmax"}
+    assert set(forms("pyg-compiled")) == {"copy_u_max"}
     assert forms("torch-csr")["copy_u_max"].startswith("embedding_bag")
 
 
@@ -118,7 +123,29 @@ def test_attention_has_both_passes_and_the_sparse_peers(run):
     cells = run("attention", "--shapes", "2x3")
     assert_every_form_is_right_and_each_peer_is_timed(cells)
     assert [cell["pass"] for cell in cells] == [*_suite.PASSES] * 3
-    assert all(x["peers"][p]["form"] for x in cells for p in ("cusparse", "torch-csr"))
+    assert all(
+        x["peers"][p]["form"]
+        for x in cells
+        for p in ("cusparse", "torch-csr", "pyg-compiled")
+    )
+
+
+def test_each_variant_is_timed_with_its_choice_reversed(run, monkeypatch):
+    right, state, seen = ef.ops.copy_u_sum, {}, set()
+
+    def note(*arguments):
+        seen.add((os.environ.get("EDGEFOLD_CUSPARSE"), *state.get("choices", ())))
+        return right(*arguments)
+
+    monkeypatch.delenv("EDGEFOLD_CUSPARSE", raising=False)
+    monkeypatch.setattr(
+        ef._core, "set_gpu_variants", lambda **x: state.update(choices=x)
+    )
+    monkeypatch.setattr(ef.ops, "copy_u_sum", note)
+    (cell,) = run(*ONE_CELL, "--peers", "none")
+    assert seen == {(None,), ("1",), (None, "orders_rows"), (None, "merges_scratch")}
+    for name in ("with_cusparse", "unordered_rows", "separate_scratch"):
+        assert cell["edgefold"][name]["seconds"] > 0
 
 
 def test_cusparse_prepares_once_for_each_algorithm(run, cusparse):

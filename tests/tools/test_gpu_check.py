@@ -4,6 +4,7 @@ The bundles here have stand-ins for the tests and the benchmark, which act out e
 of ending.
 """
 
+import functools
 import json
 import shutil
 import subprocess
@@ -13,6 +14,7 @@ import time
 from pathlib import Path
 
 import pytest
+import torch
 from gpu_check import benchmark, goals, jobs, runs
 from gpu_check.journal import Entry, Journal
 
@@ -122,16 +124,18 @@ def test_a_gpu_gets_a_record_and_a_verdict_on_each_goal(tmp_path):
     record = json.loads((out / RECORD).read_text())
     assert (record["format_version"], record["passed"]) == (1, True)
     assert (record["gpu"], record["commit"]) == ("An actor", "c0ffee")
-    assert [goal["met"] for goal in record["goals"]] == [True, False, False]
+    assert [goal["met"] for goal in record["goals"]] == [True, False, False, False]
     assert "Goal met: sums" in done.stdout
     assert "Goal MISSED: max" in done.stdout
 
 
 def test_the_cells_finished_before_the_time_ran_out_are_kept(tmp_path):
     done = check(tmp_path, "--seconds", "6", hangs=True)
-    assert done.returncode == 1, done.stderr
+    assert done.returncode == 0, done.stderr
+    assert "1 not reached" in done.stdout.splitlines()[-1]
     record = json.loads((tmp_path / RECORD).read_text())
-    assert "copy_u_sum" in record["failures"] and len(record["cells"]) == 3
+    assert (record["failures"], record["not_reached"]) == ([], ["copy_u_sum"])
+    assert len(record["cells"]) == 3
     sums = record["goals"][0]
     assert (sums["met"], sums["cells_measured"], sums["cells"]) == (False, 1, 2)
 
@@ -156,10 +160,18 @@ def test_a_hang_is_killed_and_the_rest_runs(tmp_path):
     assert "a hang of 3 s" in detail
 
 
-def test_what_the_time_budget_cuts_off_has_failed(tmp_path):
+def test_what_the_time_budget_cuts_off_was_not_reached(tmp_path):
+    entries = run_job(tmp_path, WORKER.replace('"b"]', '"a", "b"]'), seconds=3)
+    assert [outcome for outcome, _ in entries] == [
+        "not reached",
+        "passed",
+        "not reached",
+    ]
+
+
+def test_a_job_that_finishes_nothing_in_its_time_has_failed(tmp_path):
     entries = run_job(tmp_path, WORKER, seconds=3)
-    assert [outcome for outcome, _ in entries] == ["failed", "failed"]
-    assert all("time budget" in detail for _, detail in entries)
+    assert [outcome for outcome, _ in entries] == ["failed", "not reached"]
 
 
 @pytest.mark.parametrize("source", ["pass", "import a_missing_framework"])
@@ -182,6 +194,9 @@ def rehearse(monkeypatch, tmp_path):
     """Makes runs of the real benchmark, and returns their entries by name."""
     monkeypatch.setitem(_graphs._POWER_LAW_SIZES, "powerlaw-small", (60, 300))
     monkeypatch.setitem(_peers.PACKAGES, "pyg", "absent_package")
+    monkeypatch.setattr(
+        torch, "compile", functools.partial(torch.compile, backend="eager")
+    )
     monkeypatch.setattr(limit, "_ELEMENTS", 1 << 16)
 
     def rehearse(*cells):
@@ -204,6 +219,26 @@ def test_the_benchmark_goes_on_after_a_wrong_result_or_peer(rehearse, monkeypatc
     assert found["the peer cusparse"].outcome == "skipped"
     assert found["gat 2x3"].outcome == "passed"
     assert goals.ratio(found["gat 2x3"].data["cells"][0], ["torch-csr"]) > 0
+
+
+def test_folds_a_model_and_a_minibatch_meet_both_forms_of_pyg(rehearse):
+    found = rehearse(("fold", "gated"), ("model", "gat"), ("minibatch", "mean"))
+    for name in ("fold gated", "model gat", "minibatch mean"):
+        assert found[name].outcome == "passed", found[name].detail
+        (cell,) = found[name].data["cells"]
+        assert all(goals.ratio(cell, [peer]) > 0 for peer in ("pyg", "pyg-compiled"))
+
+
+def test_a_wrong_fold_fails_its_run(rehearse, monkeypatch):
+    monkeypatch.setattr(ef, "fold", lambda *x, fold=ef.fold: 1.01 * fold(*x))
+    assert "WrongResultError" in rehearse(("fold", "gated"))["fold gated"].detail
+
+
+def test_every_op_is_run_once_before_any_is_run_again():
+    planned = runs.planned("cuda:0")
+    ops = {run.op for run in planned}
+    assert {run.op for run in planned[: len(ops)]} == ops
+    assert {op for goal in goals.GOALS for op in goal.ops} <= ops
 
 
 def test_a_peer_that_broke_the_device_is_left_out_of_that_op(rehearse, monkeypatch):

@@ -52,8 +52,19 @@ def _build_extension(package: Path) -> None:
         ["bash", "tools/env/run.sh", "build", *command],
         check=True,
         cwd=ROOT,
-        env=os.environ | {"EDGEFOLD_PYTHON": sys.executable},
+        env=os.environ | {"EDGEFOLD_PYTHON": sys.executable, "EDGEFOLD_CUDA": "1"},
     )
+
+
+def _has_cuda(bundle: Path) -> bool:
+    source = "import edgefold; print(edgefold.build_info()['cuda'])"
+    answer = subprocess.check_output(
+        [sys.executable, "-B", "-c", source],
+        cwd=bundle,
+        env=os.environ | {"PYTHONPATH": str(bundle)},
+        text=True,
+    )
+    return answer.strip() == "True"
 
 
 def _fill(bundle: Path, prebuilt: Path | None) -> None:
@@ -92,6 +103,8 @@ def main() -> None:
     with tempfile.TemporaryDirectory(dir=target.parent) as scratch:
         bundle = Path(scratch, target.name)
         _fill(bundle, prebuilt)
+        if not _has_cuda(bundle):
+            sys.exit("gpu-bundle: the extension was built without CUDA")
         size = sum(f.stat().st_size for f in bundle.rglob("*") if f.is_file())
         if size >= _MOST_BYTES:
             sys.exit(

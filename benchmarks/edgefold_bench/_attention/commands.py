@@ -20,12 +20,12 @@ def speed(parser: ArgumentParser, argv: Sequence[str]) -> None:
 
     Every result is checked first. Lists are comma-separated; with no flags, it runs the
     whole standard suite. On a GPU it also times the forward pass alone, and PyTorch's
-    CSR and cuSPARSE are peers too.
+    CSR, cuSPARSE and compiled PyG are peers too.
     """
     _flags.add_list(parser, "--kinds", ATTENTIONS)
     _flags.add_shapes_flag(parser)
     _flags.add_device_flag(parser)
-    flags = _flags.parse_for_layers(parser, argv, ("torch-csr", "cusparse"))
+    flags = _flags.parse_for_layers(parser, argv, ("torch-csr", *_peers.GPU_PEERS))
     from .reference import solve  # imports PyTorch, which --help must not need
 
     graphs, skipped = _flags.load_graphs(parser, flags)

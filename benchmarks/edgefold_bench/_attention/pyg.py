@@ -36,7 +36,7 @@ class Peer(ops_peer.Peer):
         self, softmax_by: str, sum_by: str, kind: str, *operands: Tensor
     ) -> Tensor:
         scores, values = self._scores_and_values(kind, *operands)
-        num_nodes = self.num_nodes
+        num_nodes = operands[0].shape[0]  # A compiler can keep a shape symbolic.
         ptr = self.ptr if softmax_by == "ptr" else None
         messages = softmax(scores, self.dst, ptr, num_nodes)[..., None] * values
         out: Tensor = (

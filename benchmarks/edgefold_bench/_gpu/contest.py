@@ -4,11 +4,10 @@ Calls on a GPU are short, so this takes none of the shortcuts of the CPU's conte
 Every peer is timed in full, even one that is far behind another.
 """
 
-import os
 import statistics
 import time
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Mapping
+from contextlib import nullcontext
 
 import torch
 
@@ -19,10 +18,10 @@ from .._results import Json, PeerTimes, Times
 from .._timing import timed
 from .checks import Check, make_checks
 from .clock import Clock, is_device_usable
+from .variants import Variant, variants
 
-# edgefold may hand some passes of these ops to cuSPARSE, unless the variable is "0".
+# edgefold may hand some passes of these ops to cuSPARSE.
 _ROUTED_OPS = ("copy_u_sum", "u_mul_e_sum", "u_dot_v")
-_ROUTE_VARIABLE = "EDGEFOLD_CUSPARSE"
 _FEWEST_ROUNDS, _MOST_ROUNDS = 5, 21
 _EFFORT_FACTOR = 5  # A round here makes many calls, where one on the CPU makes one.
 _BATCH_SECONDS, _LARGEST_BATCH = 0.002, 20
@@ -40,11 +39,11 @@ class _Entry:
     """A call that has passed its checks, with all that has been measured of it."""
 
     def __init__(
-        self, call: Call, check: Check, clock: Clock, own_kernels_only: bool = False
+        self, call: Call, check: Check, clock: Clock, variant: Variant = nullcontext
     ) -> None:
-        self._call, self._clock, self._own_kernels_only = call, clock, own_kernels_only
+        self._call, self._clock, self._variant = call, clock, variant
         self._samples: list[tuple[float, float]] = []
-        with _route(own_kernels_only):
+        with variant():
             # Two calls are checked, since the first may prepare what later ones reuse.
             outputs, self.first_call_seconds = timed(call, clock.device)
             self._error = max(check(outputs) + check(call()), default=None)
@@ -54,7 +53,7 @@ class _Entry:
                 self.estimate = min(self._time_batch() for _ in range(3))
 
     def time_round(self) -> None:
-        with _route(self._own_kernels_only):
+        with self._variant():
             on_device = self._clock.device_seconds(self._call, self.estimate)
             self._samples.append((self._time_batch(), on_device))
 
@@ -81,15 +80,27 @@ def contest(
     effort: Effort,
 ) -> Json:
     """Raises WrongResultError if edgefold is wrong, before any peer has run."""
-    times = {peer: PeerTimes() for peer in peers}
     try:
-        clock = Clock(problem.inputs.device)
-        check, check_peer = make_checks(problem, reference)
-        edgefold = [_Entry(ours, check, clock)]
-        if problem.op in _ROUTED_OPS:
-            edgefold.append(_Entry(ours, check, clock, own_kernels_only=True))
+        checks = make_checks(problem, reference)
+        others = variants(is_routed=problem.op in _ROUTED_OPS)
+        return compare(ours, peers, checks, others, problem.inputs.device, effort)
     except torch.cuda.OutOfMemoryError as error:
         raise MemoryError("it does not fit in the GPU's memory") from error
+
+
+def compare(
+    ours: Call,
+    peers: Mapping[str, Forms],
+    checks: tuple[Check, Check],
+    others: Mapping[str, Variant],
+    device: str,
+    effort: Effort,
+) -> Json:
+    """`checks` are for edgefold and for a peer. `others` are more ways to run `ours`."""
+    times = {peer: PeerTimes() for peer in peers}
+    clock, (check, check_peer) = Clock(device), checks
+    edgefold = _Entry(ours, check, clock)
+    varied = {name: _Entry(ours, check, clock, way) for name, way in others.items()}
     finalists: dict[tuple[str, str], _Entry] = {}
     for peer, forms in peers.items():
         right = _right_forms(peer, forms, times[peer], check_peer, clock)
@@ -97,18 +108,16 @@ def contest(
         kept = len(ranked) if effort.thorough else 1
         finalists |= {(peer, name): right[name] for name in ranked[:kept]}
         times[peer].dropped_forms = ranked[kept:]
-    rounds = _time_in_turns([*edgefold, *finalists.values()], effort)
+    rounds = _time_in_turns([edgefold, *varied.values(), *finalists.values()], effort)
 
     for (peer, name), entry in finalists.items():
         times[peer].seconds_by_form[name] = entry.to_json()["seconds"]
         times[peer].rounds = rounds
     for peer, forms in peers.items():
         times[peer].explain_absence(has_forms=bool(forms))
-    figures, first_seconds = edgefold[0].to_json(), edgefold[0].first_call_seconds
+    figures, first_seconds = edgefold.to_json(), edgefold.first_call_seconds
     cell = Times(rounds, figures["seconds"], first_seconds, times).to_json()
-    cell["edgefold"] |= figures
-    if problem.op in _ROUTED_OPS:
-        cell["edgefold"]["without_cusparse"] = edgefold[1].to_json()
+    cell["edgefold"] |= figures | {name: x.to_json() for name, x in varied.items()}
     for peer, found in cell["peers"].items():
         if found["form"]:
             found |= finalists[peer, found["form"]].to_json()
@@ -140,17 +149,3 @@ def _time_in_turns(entries: list[_Entry], effort: Effort) -> int:
         for entry in entries[first:] + entries[:first]:
             entry.time_round()
     return _MOST_ROUNDS
-
-
-@contextmanager
-def _route(own_kernels_only: bool) -> Iterator[None]:
-    before = os.environ.get(_ROUTE_VARIABLE)
-    if own_kernels_only:
-        os.environ[_ROUTE_VARIABLE] = "0"
-    try:
-        yield
-    finally:
-        if before is None:
-            os.environ.pop(_ROUTE_VARIABLE, None)
-        else:
-            os.environ[_ROUTE_VARIABLE] = before

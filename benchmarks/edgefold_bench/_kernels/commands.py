@@ -28,7 +28,7 @@ def kernels(parser: ArgumentParser, argv: Sequence[str]) -> None:
         help="that edgefold is called from (default: torch if it is installed, or numpy)",
     )
     _flags.add_device_flag(parser)
-    flags = _flags.parse_with_peers(parser, argv, _peers.NAMES, _peers.GPU_ONLY)
+    flags = _flags.parse_with_peers(parser, argv, _peers.NAMES, _peers.GPU_PEERS)
     if flags.framework is None:
         wants_torch = is_installed("torch") or flags.device != "cpu"
         flags.framework = "torch" if wants_torch else "numpy"

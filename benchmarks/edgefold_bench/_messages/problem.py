@@ -20,12 +20,14 @@ from . import fused, layers
 class Topology:
     """A graph with a random relation on each edge, prepared for every contender."""
 
-    def __init__(self, edges: EdgeList) -> None:
-        self.edges = edges
+    def __init__(self, edges: EdgeList, device: str = "cpu") -> None:
+        self.edges, self.device = edges, device
         rng = np.random.default_rng(0)
         self._relations = rng.integers(layers.RELATIONS, size=edges.num_edges)
         graph = ef.Graph.from_edges(edges.src, edges.dst, edges.num_nodes)
-        self.typed_graph = fused.TypedGraph(graph, torch.from_numpy(self._relations))
+        self.typed_graph = fused.TypedGraph(
+            graph.to(device), torch.from_numpy(self._relations)
+        )
 
     @cached_property
     def ids(self) -> dict[str, Ids]:
@@ -68,7 +70,7 @@ class LayerProblem:
 
     def operands(self, framework: str, dtype: str = "float32") -> tuple[Any, ...]:
         convert = _frameworks.load(framework).convert
-        return tuple(convert(x, dtype, "cpu") for x in self._operands)
+        return tuple(convert(x, dtype, self.topology.device) for x in self._operands)
 
     def call(
         self,
@@ -82,7 +84,9 @@ class LayerProblem:
         library = _frameworks.load(framework)
         upstream = None
         if backward:
-            upstream = tuple(library.convert(x, dtype, "cpu") for x in self._upstream)
+            upstream = tuple(
+                library.convert(x, dtype, self.topology.device) for x in self._upstream
+            )
             upstream = upstream if len(upstream) > 1 else upstream[0]
         operands = self.operands(framework, dtype)
         return library.make_call(function, graph, operands, upstream)

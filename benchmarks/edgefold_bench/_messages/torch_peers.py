@@ -34,7 +34,10 @@ class TorchOps:
 
     @classmethod
     def of(cls, topology: Topology) -> "TorchOps":
-        ids = {name: torch.from_numpy(x) for name, x in topology.ids.items()}
+        ids = {
+            name: torch.from_numpy(x).to(topology.device)
+            for name, x in topology.ids.items()
+        }
         return cls(ids, topology.relation_ends)
 
     def gather(self, x: Tensor, index: str) -> Tensor:

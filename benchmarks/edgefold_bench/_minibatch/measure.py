@@ -34,13 +34,13 @@ def cell(block: Block, width: int, peers: Mapping[str, Any], effort: Effort) -> 
 
     forms = {
         peer: {
-            name: Form(partial(make, step))
-            for name, step in make_peer(block).steps().items()
+            name: Form(partial(make, way))
+            for name, way in make_peer(block).steps().items()
         }
         for peer, make_peer in peers.items()
     }
-    return contest(make(_step), forms, check, effort).to_json()
+    return contest(make(step), forms, check, effort).to_json()
 
 
-def _step(block: Block, x: Tensor) -> Any:
+def step(block: Block, x: Tensor) -> Any:
     return ef.ops.copy_u_mean(ef.Graph.from_edges(block.src, block.dst, block.sizes), x)

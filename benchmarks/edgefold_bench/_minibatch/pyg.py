@@ -13,7 +13,7 @@ from .block import Block
 
 class Peer:
     def __init__(self, block: Block) -> None:
-        self._ones = torch.ones(len(block.src))
+        self._ones = torch.ones(len(block.src), device=block.src.device)
 
     def steps(self) -> dict[str, Callable[[Block, Tensor], Any]]:
         steps: dict[str, Callable[[Block, Tensor], Any]]

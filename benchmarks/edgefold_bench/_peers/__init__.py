@@ -20,9 +20,10 @@ PACKAGES = {
     "scipy": "scipy",
     "eigen": "scipy",  # SciPy builds its matrices.
     "cusparse": "torch",  # PyTorch brings the library, and holds the arrays.
+    "pyg-compiled": "torch_geometric",
 }
-GPU_ONLY = ("cusparse",)
-NAMES = tuple(name for name in PACKAGES if name not in GPU_ONLY)
+GPU_PEERS = ("cusparse", "pyg-compiled")  # These run by default only on a GPU.
+NAMES = tuple(name for name in PACKAGES if name not in GPU_PEERS)
 LAYER_LIBRARIES = ("dgl", "pyg")
 _CPU_ONLY = ("jax", "scipy", "eigen")
 
@@ -47,7 +48,7 @@ def find(
     for name in names:
         if device != "cpu" and name in _CPU_ONLY:
             missing[name] = "it is timed only on the CPU"
-        elif device == "cpu" and name in GPU_ONLY:
+        elif device == "cpu" and name == "cusparse":
             missing[name] = "it needs a GPU"
         elif not is_installed(PACKAGES[name]):
             missing[name] = f"{PACKAGES[name]} is not installed"

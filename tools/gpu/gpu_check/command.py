@@ -17,11 +17,16 @@ from . import jobs, record, report, runs
 from .journal import Entry
 
 # Each framework gets this many of 16 cores. JAX and PyTorch need many for compiling.
-_SHARDS = {"torch": 4, "jax": 7, "cupy": 2, "array": 1}
+_SHARDS = {"torch": 4, "jax": 6, "cupy": 2, "array": 1}
+# These many fill the compilers' caches meanwhile, by making runs whose times are unused.
+_WARMERS = 3
 # The tests may take this fraction of the time, and the benchmark gets all that is left.
 _SUITES_FRACTION = 0.6
 # A test that takes this many seconds has hung, since no compilation takes as long.
 _PATIENCE = 130.0
+_ONE_CORE = dict.fromkeys(
+    ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "TORCHINDUCTOR_COMPILE_THREADS"), "1"
+)
 
 
 def _parse(arguments: list[str] | None) -> argparse.Namespace:
@@ -69,9 +74,7 @@ def _suites(bundle: Path, device: str, frameworks: list[str]) -> list[jobs.Job]:
     environment = _environment(bundle) | {
         "PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1",
         "XLA_PYTHON_CLIENT_PREALLOCATE": "false",
-        "OMP_NUM_THREADS": "1",
-        "OPENBLAS_NUM_THREADS": "1",
-        "TORCHINDUCTOR_COMPILE_THREADS": "1",
+        **_ONE_CORE,
     }
     command = [sys.executable, "-m", "pytest", str(bundle / "tests/gpu"), "-v"]
     command += [
@@ -96,6 +99,23 @@ def _suites(bundle: Path, device: str, frameworks: list[str]) -> list[jobs.Job]:
     ]
 
 
+def _benchmark(bundle: Path, device: str) -> jobs.Job:
+    command = [sys.executable, "-m", "gpu_check.benchmark", f"--device={device}"]
+    # It times the route through cuSPARSE as a variant.
+    return jobs.Job(
+        "benchmark", command, _environment(bundle) | {"EDGEFOLD_CUSPARSE": "0"}
+    )
+
+
+def _warmers(benchmark: jobs.Job) -> list[jobs.Job]:
+    count = _WARMERS * min(len(os.sched_getaffinity(0)), 16) // 16
+    environment = {**benchmark.environment, **_ONE_CORE}
+    return [
+        jobs.Job(f"warm-{i}", [*benchmark.command, f"--warm={i}/{count}"], environment)
+        for i in range(count)
+    ]
+
+
 def _run_parts(
     bundle: Path, options: argparse.Namespace, logs: Path, start: float
 ) -> record.Parts:
@@ -105,19 +125,18 @@ def _run_parts(
     deadline = start + options.seconds * (
         _SUITES_FRACTION if "benchmark" in parts else 1
     )
-    with ThreadPoolExecutor(max(1, len(suites))) as pool:
+    benchmark = _benchmark(bundle, options.device)
+    warmers = _warmers(benchmark) if suites and "benchmark" in parts else []
+    (logs / "warm").mkdir()
+    with ThreadPoolExecutor(max(1, len(suites) + len(warmers))) as pool:
+        for job in warmers:
+            pool.submit(jobs.run, job, logs / "warm", deadline, _PATIENCE)
         done = pool.map(lambda job: jobs.run(job, logs, deadline, _PATIENCE), suites)
         for job, entries in zip(suites, done):
             parts[job.name.partition("-")[0]] += entries
             print(f"{job.name} done by {time.monotonic() - start:.0f} s", flush=True)
     if "benchmark" in parts:
-        job = jobs.Job(
-            "benchmark",
-            [sys.executable, "-m", "gpu_check.benchmark", f"--device={options.device}"],
-            # The benchmark also times edgefold with this route off.
-            _environment(bundle) | {"EDGEFOLD_CUSPARSE": "1"},
-        )
-        entries = jobs.run(job, logs, start + options.seconds, _PATIENCE / 2)
+        entries = jobs.run(benchmark, logs, start + options.seconds, _PATIENCE)
         parts["benchmark"] = runs.with_results(entries, logs)
     return parts
 

@@ -9,7 +9,7 @@ from edgefold_bench._results import Json, label
 from edgefold_bench._suite import ATTENTIONS
 
 from .journal import Entry
-from .runs import CELLS_PER_RUN, PEERS
+from .runs import PEERS, SUMS, cells_in
 
 
 @dataclasses.dataclass(frozen=True)
@@ -20,11 +20,11 @@ class Goal:
     ratio: float
 
 
-_SUMS = ("copy_u_sum", "u_mul_e_sum")
 GOALS = (
-    Goal("sums no slower than cached cuSPARSE", _SUMS, ("cusparse",), 1),
+    Goal("sums no slower than cached cuSPARSE", SUMS, ("cusparse",), 1),
     Goal("max 2x the fastest peer", ("copy_u_max",), PEERS, 2),
     Goal("attention 2x the fastest peer", ATTENTIONS, PEERS, 2),
+    Goal("fold 2x the fastest peer", ("fold",), PEERS, 2),
 )
 
 
@@ -45,9 +45,9 @@ def judge(goal: Goal, entries: Sequence[Entry]) -> dict[str, Any]:
     found = {label(cell): ratio(cell, goal.peers) for cell in cells_of(runs)}
     ratios = {name: value for name, value in found.items() if value is not None}
     mean = statistics.geometric_mean(ratios.values()) if ratios else None
-    cells = CELLS_PER_RUN * len(runs)
-    failed_runs = sum(run.outcome != "passed" for run in runs)
-    is_complete = len(ratios) == cells and not failed_runs
+    cells = sum(cells_in(run.name.split()[0]) for run in runs)
+    failed_runs = sum(run.outcome == "failed" for run in runs)
+    is_complete = len(ratios) == cells and all(run.outcome == "passed" for run in runs)
     return {
         "goal": goal.text,
         "met": mean is not None and mean >= goal.ratio and is_complete,

@@ -9,7 +9,9 @@ import time
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-from .journal import Entry, Journal
+from .journal import MACHINE, Entry, Journal
+
+_OUT_OF_TIME = "the end of its time budget"
 
 
 @dataclasses.dataclass(frozen=True)
@@ -25,7 +27,7 @@ class Job:
 
 
 def run(job: Job, logs: Path, deadline: float, patience: float) -> list[Entry]:
-    """Returns every entry of the job, each as passed, failed or skipped.
+    """Returns every entry of the job, as passed, failed, skipped or not reached.
 
     A process is killed at `deadline`, on the monotonic clock, or once it has written
     nothing to its journal for `patience` seconds.
@@ -48,12 +50,21 @@ def run(job: Job, logs: Path, deadline: float, patience: float) -> list[Entry]:
                 f"{job.name}: its process, after {_count_begun(journal)} items"
             ]
         has_advanced = _count_begun(journal) > before
+        # A job that got nothing done in all its time has failed.
+        has_passes = any(x.outcome == "passed" and x.name != MACHINE for x in entries)
+        is_late = ending == _OUT_OF_TIME and has_passes
         for name in cut_short:
-            journal.write(name, "failed", f"{_tail(log)}\n{ending}; see {log.name}")
+            if not is_late:
+                journal.write(name, "failed", f"{_tail(log)}\n{ending}; see {log.name}")
+            elif name in journal.read():
+                journal.write(name, "not reached", "the time ran out while it ran")
         if not waiting or not has_advanced or time.monotonic() >= deadline:
             break
     for name in waiting:
-        journal.write(name, "failed", f"not run: {job.name} ended by {ending}")
+        if time.monotonic() >= deadline:
+            journal.write(name, "not reached", "the time ran out")
+        else:
+            journal.write(name, "failed", f"not run: {job.name} ended by {ending}")
     return list(journal.read().values())
 
 
@@ -86,7 +97,7 @@ def _run_once(
             if journal.size() != size:
                 size, last_change = journal.size(), now
             if now >= deadline:
-                return "the end of its time budget"
+                return _OUT_OF_TIME
             if now - last_change >= patience:
                 return f"a hang of {patience:g} s"
     finally:

@@ -6,7 +6,8 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import Any, Literal
 
-Outcome = Literal["planned", "started", "passed", "failed", "skipped"]
+MACHINE = "machine"  # This entry of the benchmark's journal describes the host.
+Outcome = Literal["planned", "started", "passed", "failed", "skipped", "not reached"]
 
 
 @dataclasses.dataclass(frozen=True)

@@ -9,10 +9,9 @@ from typing import Any
 from edgefold_bench._results import FORMAT_VERSION
 
 from . import goals
-from .journal import Entry
+from .journal import MACHINE, Entry
 
 PATH = "benchmarks/results/gpu.json"
-MACHINE = "machine"  # This entry of the benchmark's journal describes the host.
 
 Parts = Mapping[str, Sequence[Entry]]
 
@@ -51,6 +50,7 @@ def write(
             for name, entries in parts.items()
         },
         "failures": failures,
+        "not_reached": [e.name for e in everything if e.outcome == "not reached"],
         "skips": collections.Counter(
             entry.detail for entry in everything if entry.outcome == "skipped"
         ),

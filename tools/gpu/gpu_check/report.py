@@ -14,6 +14,12 @@ from .runs import PEERS
 ARCHIVE = "dist/gpu-check-logs.tar.gz"
 # A missing framework fails hundreds of tests, so only this many are named for a cause.
 _NAMES_SHOWN = 10
+# The titles of the other ways in which edgefold is timed.
+_VARIANTS = {
+    "with_cusparse": "+cuSPARSE",
+    "unordered_rows": "-row order",
+    "separate_scratch": "-one scratch",
+}
 
 
 def failures(parts: Parts) -> list[Entry]:
@@ -38,23 +44,28 @@ def summary(device: str, parts: Parts, seconds: float, written: Path | None) -> 
     if count := len(failures(parts)):
         lines += [f"FAILED: {count}, in {seconds:.0f} s; see failures.txt in {ARCHIVE}"]
     else:
-        lines += [f"No failures, in {seconds:.0f} s"]
+        late = sum(e.outcome == "not reached" for es in parts.values() for e in es)
+        lines += [
+            f"No failures, in {seconds:.0f} s" + f"; {late} not reached" * bool(late)
+        ]
     return "\n".join(lines)
 
 
 def _table(cells: Sequence[Json]) -> Iterator[str]:
     if cells:
-        titles = "".join(f"{name:>12}" for name in ("edgefold", "own kernels", *PEERS))
+        titles = "".join(
+            f"{name:>13}" for name in ("edgefold", *_VARIANTS.values(), *PEERS)
+        )
         yield f"\n{'ms for a call':56}{titles}  ratio  on device"
     for cell in cells:
         ours = cell["edgefold"]
         contenders = [
             ours,
-            ours.get("without_cusparse"),
+            *map(ours.get, _VARIANTS),
             *map(cell["peers"].get, PEERS),
         ]
         times = [found and found["seconds"] for found in contenders]
-        row = "".join(f"{1e3 * t:12.3f}" if t else f"{'-':>12}" for t in times)
+        row = "".join(f"{1e3 * t:13.3f}" if t else f"{'-':>13}" for t in times)
         ratios = [goals.ratio(cell, PEERS, c) for c in ("seconds", "device_seconds")]
         yield f"{label(cell):56}{row}" + "".join(f"{r:7.2f}" for r in ratios if r)
 
@@ -80,7 +91,7 @@ def _failures(parts: Parts) -> Iterator[str]:
 def _counts(parts: Parts) -> Iterator[str]:
     for name, entries in parts.items():
         counts = collections.Counter[str](entry.outcome for entry in entries)
-        outcomes = ("passed", "failed", "skipped")
+        outcomes = ("passed", "failed", "skipped", "not reached")
         yield f"{name}: " + ", ".join(f"{counts[o]} {o}" for o in outcomes)
     skips = (e.detail for es in parts.values() for e in es if e.outcome == "skipped")
     for reason, count in collections.Counter(skips).items():
