@@ -57,6 +57,21 @@ def test_hubs_and_other_orders_of_edges(kind, dtype, dropout):
         )
 
 
+@pytest.mark.parametrize("sizes", [(8, 8, 8), (3, 5, 17)], ids=str)
+def test_gat_with_no_bias_is_accurate_at_the_main_source_of_many_nodes(sizes):
+    """That source's gradient is the small difference of two long sums."""
+    edges = graphs.with_degrees([0, 129, 1, 2048, 5], num_src=150).reversed()
+    problem = Attention(edges, "gat", *sizes, "float32")
+    src, dst, v, bias = problem.inputs
+    graph = edges.graph
+    _, pullback = ef.vjp(lambda x: problem(x, dst, v, None, graph=graph), src)
+    exact = [to_torch(x).double().requires_grad_() for x in (src, dst, v, 0 * bias)]
+    problem.dense(*exact).backward(to_torch(problem.upstream).double())
+    wanted = exact[0].grad.numpy()
+    bound = tolerance("float32") * np.abs(wanted).max()
+    np.testing.assert_allclose(pullback(problem.upstream)[0], wanted, 0, bound)
+
+
 @pytest.mark.parametrize("sizes", [(0, 2, 2), (2, 0, 2), (2, 2, 0)], ids=str)
 def test_no_features(kind, sizes):
     Attention(graphs.small(), kind, *sizes).check()

@@ -5,11 +5,15 @@
 //   values . (the sum of s * f * g)  -  the sum of s * (out . g)
 //
 // over its edges. A destination's is alike, with the values and g exchanged.
+// The two terms nearly cancel, and both grow with the row. So a long row is
+// taken a piece at a time, and the pieces' differences are added up.
 
 #ifndef EDGEFOLD_KERNELS_CPU_ATTENTION_GAT_BACKWARD_H_
 #define EDGEFOLD_KERNELS_CPU_ATTENTION_GAT_BACKWARD_H_
 
+#include <cstddef>
 #include <cstdint>
+#include <span>
 
 #include "kernels/cpu/attention/row_pass.h"
 #include "kernels/cpu/attention/steps.h"
@@ -37,10 +41,14 @@ class GatBackward {
            const Sink& values) const;
 
  private:
-  // For a few of the task's rows, whose sums of features then stay in the
+  // The gradients of the rows from `first_row` on that `offsets` delimit, in
+  // the worker's scratch. With few rows, their sums of features stay in the
   // cache.
-  void WriteScores(const RowPass::Task& task, Range rows,
-                   const Sink& out) const;
+  const std::byte* Differences(const RowPass::Task& task, int64_t first_row,
+                               std::span<const int64_t> offsets) const;
+  const std::byte* DifferencesByPieces(const RowPass::Task& task,
+                                       int64_t row) const;
+  std::byte* Scratch(const RowPass::Task& task, int buffer) const;
 
   const AttentionSpec& spec_;
   const RowPass& pass_;
@@ -50,7 +58,7 @@ class GatBackward {
   Term own_;              // The other of those two, by row.
   int64_t rows_at_once_;
   int64_t buffer_bytes_;
-  Buffer<std::byte> scratch_;  // Two buffers for each worker.
+  Buffer<std::byte> scratch_;  // Three buffers for each worker.
 };
 
 }  // namespace edgefold::internal::cpu
