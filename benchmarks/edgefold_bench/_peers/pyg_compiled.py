@@ -12,7 +12,7 @@ from torch import Tensor
 from torch_geometric.utils import scatter
 
 from .._attention import pyg as eager
-from .._contest import Form, Forms
+from .._contest import Call, Form, Forms
 from .._problem import Problem
 from .._suite import ATTENTIONS
 
@@ -37,7 +37,15 @@ class Peer(eager.Peer):
                 torch._dynamo.maybe_mark_dynamic(x, 0)
             return function(graph, problem.op, *operands)
 
-        return {"gather, scatter": Form(lambda: problem.call("torch", call, self))}
+        return {
+            "gather, scatter": Form(lambda: warmed(problem.call("torch", call, self)))
+        }
+
+
+def warmed(call: Call) -> Call:
+    """A contest may take a slow first call for the peer's time, so this compiles first."""
+    call()
+    return call
 
 
 def compiled(function: Callable[..., Any]) -> Callable[..., Any]:

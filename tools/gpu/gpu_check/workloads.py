@@ -23,7 +23,7 @@ from edgefold_bench._messages.torch_peers import Compiled, Eager
 from edgefold_bench._minibatch import measure as minibatch
 from edgefold_bench._minibatch import pyg as minibatch_peer
 from edgefold_bench._minibatch.block import Block
-from edgefold_bench._peers.pyg_compiled import compiled
+from edgefold_bench._peers.pyg_compiled import compiled, warmed
 from edgefold_bench._pyg import agreement as of_models
 from edgefold_bench._pyg.batches import Dataset
 from edgefold_bench._pyg.training import Task
@@ -102,7 +102,7 @@ def _model(name: str, edges: _graphs.EdgeList, device: str) -> Contenders:
     return Contenders(
         partial(step, partial(pyg.enable, gpu=True), network),
         {"eager": lambda: partial(step, pyg.disable, network)},
-        {"compiled": lambda: partial(step, pyg.disable, compiled(network))},
+        {"compiled": lambda: warmed(partial(step, pyg.disable, compiled(network)))},
         of_models.Agreement(task).check,
     )
 
@@ -126,6 +126,6 @@ def _minibatch(_: str, edges: _graphs.EdgeList, device: str) -> Contenders:
     return Contenders(
         make(minibatch.step),
         {name: partial(make, step) for name, step in steps.items()},
-        {"scatter": partial(make, compiled(steps["scatter"]))},
+        {"scatter": lambda: warmed(make(compiled(steps["scatter"])))},
         check,
     )
