@@ -51,10 +51,23 @@ def shuffled_features(lib, g, x, e):
     return lib.fold("sum", g, (joined * joined.mean(0, keepdims=True))[1:, ::-1])
 
 
+@layer(("src", (40,)), ("dst", (40,)), ("edge", (3,)), ("shared", (83, 40), 0.1))
+def joined_product(lib, g, x, y, e, w):
+    joined = lib.concat([lib.dst(y), lib.src(x), lib.edge(e)])
+    return lib.fold("sum", g, (joined @ w).tanh())
+
+
+@layer(("src", (4, 210)), ("dst", (4, 210)), ("edge", (4, 3)))
+def split_features(lib, g, x, y, e):
+    joined = lib.concat([lib.src(x)[:, :102], lib.edge(e)])
+    return lib.fold("sum", g, (joined * lib.dst(y)[:, 1::2]).sin())
+
+
 LAYERS = {
     x.name: x
     for x in [
         *(tiled, odd_width, long_heads, odd_heads, large_matrix),
         *(typed_matrices, many_sinks, wide_extremes, shuffled_features),
+        *(joined_product, split_features),
     ]
 }

@@ -28,8 +28,9 @@ def test_random_fold(seed):
         found = {"values": values, "gradients": pullback(on_gpu(problem.heads))}
         return {k: [np.asarray(x.to("cpu")) for x in xs] for k, xs in found.items()}
 
+    interpreted = _core.interpreted_passes()
     first, second = run(), run()
     problem.check(first)
-    assert _core.interpreted_passes() == 0
+    assert _core.interpreted_passes() == interpreted
     for name, arrays in first.items():
         assert [x.tobytes() for x in arrays] == [x.tobytes() for x in second[name]]

@@ -30,6 +30,7 @@ def routes_of(function):
 WIDE = [
     *("tiled", "odd_width", "long_heads", "odd_heads", "large_matrix"),
     *("typed_matrices", "many_sinks", "wide_extremes", "shuffled_features"),
+    *("joined_product", "split_features"),
 ]
 
 

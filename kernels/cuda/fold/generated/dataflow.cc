@@ -14,6 +14,8 @@ using Code = Instruction::Code;
 using Home = Register::Home;
 
 constexpr int kPack = 4;
+// Two values of this size fill a team's shared memory in float64.
+constexpr int64_t kLargestJoinedInBuffer = 192;
 
 Indexing Contiguous(int64_t size) { return {{1, 1, size}, {0, 0, 1}}; }
 
@@ -187,8 +189,27 @@ class Restater {
       return Assign(value);
     Slot& slot = slots_[out.index];
     if (!slot.is_open) Assign(-1);
+    if (slot.size > kLargestJoinedInBuffer && slot.buffer < 0 &&
+        indexing.is_ascending() && IsReadInPlace(value)) {
+      return Insert(flow_.steps[value], slot);
+    }
     Share(value, BufferOf(slot, out.offset), indexing);
     slot.value = -1;
+  }
+
+  bool IsReadInPlace(int value) const {
+    const Step& step = flow_.steps[value];
+    return step.code == Step::Code::kRead &&
+           step.from[0].kind != Memory::Kind::kBuffer;
+  }
+
+  // Each lane reads its own elements of the part, so that the whole may be of
+  // any size. The gradient of a sliced matrix is put together in this way.
+  void Insert(Step read, Slot& slot) {
+    read.code = Step::Code::kInsert;
+    read.size = slot.size;
+    if (slot.value >= 0) read.values = {slot.value};
+    slot.value = Add(std::move(read));
   }
 
   void ReduceFeatures() {
@@ -241,6 +262,15 @@ Indexing::Indexing(PerLoop loop_extents, PerLoop loop_steps) {
       ++used;
     }
   }
+}
+
+bool Indexing::is_ascending() const {
+  int64_t reach = 0;  // Of the loops inside.
+  for (int loop = 2; loop >= 0; --loop) {
+    if (extents[loop] > 1 && steps[loop] <= reach) return false;
+    reach += (extents[loop] - 1) * steps[loop];
+  }
+  return true;
 }
 
 Dataflow::Dataflow(const Pass& pass, DType wide_type)

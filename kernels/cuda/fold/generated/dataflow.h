@@ -42,6 +42,8 @@ struct Indexing {
     return size() == 1 || (size() == extents[2] && steps[2] == 1);
   }
   bool is_constant() const { return steps == PerLoop{}; }
+  // Whether each element lies after the one before it.
+  bool is_ascending() const;
 
   PerLoop extents = {1, 1, 1};
   PerLoop steps = {};
@@ -53,6 +55,7 @@ struct Step {
   // Each is named after its function in lanes.h, apart from kSink.
   enum class Code : uint8_t {
     kRead,
+    kInsert,
     kMap,
     kReduceAll,
     kReduceMiddle,
@@ -72,7 +75,7 @@ struct Step {
   std::vector<int> values = {};              // The steps whose values it takes.
   std::vector<Memory> from = {};
   Memory to = {};
-  Indexing indexing = {};  // Of a kRead's `from`, or of a kShare's `to`.
+  Indexing indexing = {};  // Of `from` in a kRead or kInsert, or else of `to`.
   Elementwise function = Elementwise::kAdd;
 
   bool is_output() const { return code >= Code::kWrite; }

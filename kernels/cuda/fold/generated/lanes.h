@@ -60,6 +60,26 @@ struct Steps {
   }
 };
 
+// The elements that three nested loops reach in ascending order, from kFirst
+// on. A loop of one turn has a step that reaches past them all.
+template <unsigned kFirst, unsigned kOuter, unsigned kOuterStep,
+          unsigned kMiddle, unsigned kMiddleStep, unsigned kInner,
+          unsigned kInnerStep>
+struct Window {
+  // How many come before `element`, or -1 if it is not one of them.
+  static __device__ __forceinline__ int RankOf(unsigned element) {
+    // An element before the first wraps round, and so is past the last.
+    const unsigned distance = element - kFirst;
+    const unsigned in_run = distance % kOuterStep % kMiddleStep;
+    const unsigned i = distance / kOuterStep;
+    const unsigned j = distance % kOuterStep / kMiddleStep;
+    const unsigned k = in_run / kInnerStep;
+    return i < kOuter && j < kMiddle && k < kInner && in_run % kInnerStep == 0
+               ? static_cast<int>((i * kMiddle + j) * kInner + k)
+               : -1;
+  }
+};
+
 // The three kinds of memory below each have At(index). PackAt gives the
 // elements from an index on, which must be a multiple of their number.
 
@@ -122,6 +142,20 @@ __device__ __forceinline__ auto Read(const Team& team, const Memory& from) {
     }
   }
   return values;
+}
+
+// `values`, with what Read would give in place of the elements of window W.
+template <class S, class W, class Where, class Memory, class Real, int kHeld>
+__device__ __forceinline__ Pack<Real, S::kRegisters> Insert(
+    const Team& team, const Memory& from, const Pack<Real, kHeld>& values) {
+  Pack<Real, S::kRegisters> joined;
+#pragma unroll
+  for (int i = 0; i < S::kRegisters; ++i) {
+    const int rank =
+        W::RankOf(S::Start(team, i / S::kPack * S::kPack) + i % S::kPack);
+    joined[i] = rank < 0 ? values[i % kHeld] : from.At(Where::Of(rank));
+  }
+  return joined;
 }
 
 // The first wait lets other lanes finish reading what was there before.

@@ -48,6 +48,17 @@ std::string StepsText(const Indexing& indexing) {
                 outer, ", ", middle, ", ", inner, ">");
 }
 
+// Where a kCopy writes, within a value of `size` elements.
+std::string WindowText(const Instruction& copy, int64_t size) {
+  const Indexing at(copy.extents, copy.out.steps);
+  std::string text = Concat("Window<", copy.out.offset);
+  for (int loop = 0; loop < 3; ++loop) {
+    text += Concat(", ", at.extents[loop], ", ",
+                   at.extents[loop] > 1 ? at.steps[loop] : size);
+  }
+  return text + ">";
+}
+
 int NumberIn(std::vector<int>& table, int entry) {
   const auto number = std::ranges::find(table, entry) - table.begin();
   if (number == std::ssize(table)) table.push_back(entry);
@@ -170,6 +181,14 @@ class Writer {
                       Flag(is_packed), ">(team, ", MemoryText(step.from[0]),
                       ")");
       }
+      case Code::kInsert:
+        return Concat("Insert<", spread, ", ",
+                      WindowText(instruction, step.size), ", ",
+                      StepsText(step.indexing), ">(team, ",
+                      MemoryText(step.from[0]), ", ",
+                      step.values.empty() ? "Pack<Real, 1>{}"
+                                          : Concat("v", step.values[0]),
+                      ")");
       case Code::kMap: {
         std::string text =
             Concat("Map<", spread, ">(", FunctionText(step.function));
