@@ -65,6 +65,15 @@ def test_transforms_and_compilers(end):
     print(venv.run("-m", "pytest", *arguments, cwd=ROOT))
 
 
+@pytest.mark.parametrize("version", ["2.6", "2.7", "2.8"])
+def test_export_between_the_ends(version, wheel, tmp_path):
+    """Each of these versions changed how export treats a graph."""
+    venv = Venv(tmp_path / "venv")
+    venv.install(wheel, f"torch=={version}.*", "hypothesis", "ml_dtypes", "pytest")
+    print(venv.run("-m", "pytest", "-q", "tests/python/test_torch_export.py", cwd=ROOT))
+    shutil.rmtree(venv.folder)
+
+
 @pytest.mark.parametrize("versions", ["2.6.0 torch==2.5.*", "* torch<2.16"])
 def test_the_oldest_and_the_newest_pyg(versions, wheel, tmp_path):
     """Each with the newest PyTorch that it works with by itself."""

@@ -1,5 +1,6 @@
 """Programs that leave the process that traced them."""
 
+import functools
 import io
 from pathlib import Path
 
@@ -15,10 +16,26 @@ import edgefold as ef
 import processes
 from export_models import BODIES, Model, attentions, inputs, reductions, with_gradients
 
-N, E = Dim("n"), Dim("e")
+# Older versions of PyTorch cannot leave the width of a graph's ids open.
+BOUND = {} if torch.__version__ >= "2.8" else {"max": 2**30}
+N, E = Dim("n", **BOUND), Dim("e", **BOUND)
 DYNAMIC = {"x": {0: N}, "e": {0: E}}
 # Sizes that the examples did not have, down to the smallest.
 OTHER_SIZES = [(12, 40), (30, 5), (2, 1), (3, 0)]
+
+# Before PyTorch 2.8, strict export was the default.
+export = functools.partial(torch.export.export, strict=False)
+
+
+with_torchscript = pytest.mark.skipif(
+    not hasattr(torch.jit, "trace"), reason="this PyTorch has no TorchScript"
+)
+
+
+def since(version, feature):
+    """For a test of what docs/exporting.md promises only from this version on."""
+    reason = f"{feature} needs PyTorch {version}"
+    return pytest.mark.skipif(torch.__version__ < version, reason=reason)
 
 
 def graph_of(edge_index, x, e):
@@ -31,25 +48,25 @@ def saved(program):
 
 
 def reloaded(model, example, **options):
-    program = torch.export.export(model, example, **options)
+    program = export(model, example, **options)
     return torch.export.load(io.BytesIO(saved(program))).module()
 
 
 def attribute():
     model = Model(graph=graph_of(*inputs())[0])
     calls = [(None, *inputs(seed=1)[1:])]
-    return model, torch.export.export(model, (None, *inputs()[1:])), calls
+    return model, export(model, (None, *inputs()[1:])), calls
 
 
 def argument():
     shapes = {"g": [{0: Dim("words")}, {0: N}, {0: N}, {0: E}], **DYNAMIC}
-    program = torch.export.export(Model(), graph_of(*inputs()), dynamic_shapes=shapes)
+    program = export(Model(), graph_of(*inputs()), dynamic_shapes=shapes)
     return Model(), program, [graph_of(*inputs(*sizes)) for sizes in OTHER_SIZES]
 
 
 def built_inside():
     shapes = {"g": {1: E}, **DYNAMIC}
-    program = torch.export.export(Model(), inputs(), dynamic_shapes=shapes)
+    program = export(Model(), inputs(), dynamic_shapes=shapes)
     return Model(), program, [inputs(*sizes) for sizes in OTHER_SIZES]
 
 
@@ -88,6 +105,7 @@ def test_a_new_process_gives_the_same_results_and_gradients(exports, imports):
 
 
 @pytest.mark.parametrize("form", ["attribute", "argument", "built inside"])
+@since("2.7", "strict export of a Message")
 def test_strict_export(form):
     given = inputs() if form == "built inside" else graph_of(*inputs())
     model = Model(graph=given[0] if form == "attribute" else None)
@@ -98,6 +116,7 @@ def test_strict_export(form):
     assert_close(with_gradients(module, *given), with_gradients(model, *given))
 
 
+@since("2.7", "strict export of a Message")
 def test_strict_export_of_a_tensor_on_either_side_of_a_message():
     def operators(g, x, e, w):
         m = ef.src(x)
@@ -120,6 +139,7 @@ def test_compiled_code_serves_an_edge_index_of_any_length():
     assert counter.frame_count == 1
 
 
+@since("2.6", "loading a graph as weights")
 def test_a_program_loads_after_a_user_has_allowed_graphs_for_a_while():
     with torch.serialization.safe_globals([ef.Graph]):
         pass
@@ -135,6 +155,7 @@ def test_a_static_program_takes_another_graph_of_the_same_sizes():
         module(graph_of(*inputs(edges=18))[0], *other[1:])
 
 
+@since("2.8", "AdditionalInputs")
 def test_sizes_can_be_found_from_more_examples():
     examples = torch.export.AdditionalInputs()
     for sizes in (7, 19), (9, 25):
@@ -158,9 +179,10 @@ def test_a_program_can_return_a_graph():
 
 def test_an_attribute_is_stored_once_and_never_copied():
     model = Model(reductions, attentions, graph=graph_of(*inputs())[0])
-    program = torch.export.export(model, (None, *inputs()[1:]))
+    program = export(model, (None, *inputs()[1:]))
     (name,) = [k for k, x in program.constants.items() if len(x) > 2]
-    (node,) = [x for x in program.graph.nodes if x.name == f"c_{name}"]
+    (spec,) = [x for x in program.graph_signature.input_specs if x.target == name]
+    (node,) = [x for x in program.graph.nodes if x.name == spec.arg.name]
     assert {user.target for user in node.users} == {torch.ops.edgefold.call.default}
 
 
@@ -208,7 +230,7 @@ class Sum(torch.nn.Module):
         return ef.ops.copy_u_sum(g, x) + ef.ops.copy_u_max(graph, x)
 
 given = graph, torch.tensor([1.0, 2.0])
-print(torch.export.export(Sum(), given).module()(*given).tolist())
+print(torch.export.export(Sum(), given, strict=False).module()(*given).tolist())
 """
 
 
@@ -237,6 +259,7 @@ def test_a_graph_that_is_built_while_another_thread_imports_pytorch():
 COMPILE_TWICE = """
 import os, sys
 os.environ["TORCHINDUCTOR_CACHE_DIR"] = sys.argv[1]
+os.environ["TORCHINDUCTOR_FX_GRAPH_CACHE"] = "1"
 import torch
 from torch._dynamo.utils import counters
 from torch.utils.checkpoint import checkpoint
@@ -251,7 +274,7 @@ class Layer(torch.nn.Module):
         return ef.ops.copy_u_max(self.g, x)
 
 x, layer = torch.tensor([1.0, 2.0, 4.0], requires_grad=True), Layer()
-exported = torch.export.export(layer, (x,)).module()
+exported = torch.export.export(layer, (x,), strict=False).module()
 for f in exported, lambda x: checkpoint(layer, x, use_reentrant=False):
     y = torch.compile(f, fullgraph=True)(x)
     print(y.tolist(), torch.autograd.grad(y, x, y)[0].tolist())
@@ -272,17 +295,21 @@ def test_the_disk_cache_hits_and_is_never_stale(tmp_path):
 
 @pytest.mark.filterwarnings("ignore::torch.jit.TracerWarning")
 @pytest.mark.parametrize("body", BODIES)
+@with_torchscript
 def test_jit_trace(body):
     traced = torch.jit.trace(Model(body), inputs())
     torch.jit.save(traced, file := io.BytesIO())
     module = torch.jit.load(io.BytesIO(file.getvalue()))
     other = inputs(seed=1)
     assert_close(module(*other), Model(body)(*other))
-    with pytest.raises(RuntimeError, match="must"):
+    # TorchScript in PyTorch 2.3 loses the text of an operator's error.
+    text = "must" if torch.__version__ >= "2.4" else "edgefold.call"
+    with pytest.raises(RuntimeError, match=text):
         module(*inputs(9, 30))
 
 
 @pytest.mark.filterwarnings("ignore::torch.jit.TracerWarning")
+@with_torchscript
 def test_jit_trace_of_parameters_before_an_op():
     model = Model(graph=graph_of(*inputs())[0])
     traced = torch.jit.trace(model, inputs())
@@ -329,14 +356,17 @@ def test_fx_needs_the_layer_to_be_a_leaf():
     assert_close(torch.fx.GraphModule(model, Tracer().trace(model))(x), model(x))
 
 
+@with_torchscript
 def test_torchscript_and_onnx_raise():
     with pytest.raises((OSError, RuntimeError)):
         torch.jit.script(Sum())
-    with pytest.raises(torch.onnx.OnnxExporterError, match="edgefold"):
-        torch.onnx.export(Sum(), (inputs()[1],), io.BytesIO(), dynamo=False)
+    options = {"dynamo": False} if torch.__version__ >= "2.5" else {}
+    with pytest.raises(RuntimeError, match="unrecognized namespace"):
+        torch.onnx.export(Sum(), (inputs()[1],), io.BytesIO(), **options)
 
 
 @pytest.mark.parametrize("edges", [0, 3])
+@since("2.6", "loading a graph as weights")
 def test_a_checkpoint_with_a_graph_loads_as_weights(edges, tmp_path):
     ids = inputs(edges=edges)[0]
     torch.save({"g": ef.Graph.from_edge_index(ids, 7)}, path := Path(tmp_path, "g.pt"))
@@ -380,7 +410,8 @@ def test_a_graph_and_its_reverse_are_two_arguments(strict):
     module = reloaded(TwoSums(), (g, g.reverse(), x), strict=strict)
     a, b = (graph_of(*inputs(seed=seed))[0] for seed in (1, 2))
     assert_close(module(a, b.reverse(), x), TwoSums()(a, b.reverse(), x))
-    compiled = torch.compile(module, fullgraph=True, backend="aot_eager")
+    whole = torch.__version__ >= "2.6"
+    compiled = torch.compile(module, fullgraph=whole, backend="aot_eager")
     assert_close(compiled(b, a.reverse(), x), TwoSums()(b, a.reverse(), x))
 
 
@@ -401,6 +432,7 @@ def test_compiled_transforms_take_a_graph():
         assert_close(torch.compile(f, backend="aot_eager")(x, g), f(x, g))
 
 
+@since("2.6", "a SampledBlock as an argument")
 def test_a_sampled_block_is_an_argument():
     class Layer(torch.nn.Module):
         def forward(self, block, x):

@@ -91,7 +91,7 @@ gpu_user_finders.append(_find_gpu_user)
 Message.__torch_function__ = classmethod(_meet_tensor)  # type: ignore[attr-defined]
 tracing.tracer_finders.append(_find_tracer)
 # An exported program keeps its example inputs, which PyTorch loads as weights.
-if torch.__version__ >= (2, 7):  # type: ignore[operator]
+if torch.__version__ >= (2, 6):  # type: ignore[operator]
     # Given with their names, they outlast a user's `with safe_globals([ef.Graph])`,
     # which removes the class when it ends.
     torch.serialization.add_safe_globals(

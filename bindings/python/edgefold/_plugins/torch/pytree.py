@@ -14,6 +14,8 @@ import numpy as np
 import torch
 from torch import Tensor
 from torch._C import _functorch
+from torch._C import _TorchDispatchModeKey as _Mode
+from torch.fx._pytree import register_pytree_flatten_spec
 from torch.utils import _pytree
 
 from edgefold import SampledBlock, empty, synchronize
@@ -135,7 +137,8 @@ def _was_computed_on(leaf: Any, source: Graph) -> bool:
         return False
     if leaf.dtype != torch.int32:
         return True
-    if not leaf.is_cpu or source.device != "cpu":
+    # In a fake mode, which export may have entered, no tensor's values can be read.
+    if not leaf.is_cpu or source.device != "cpu" or _is_active(_Mode.FAKE):
         return False
     # Every image on the CPU starts with the same word.
     return bool(np.from_dlpack(asarray(leaf))[0] != source._image[0])
@@ -148,8 +151,11 @@ def _owner_of(leaves: Sequence[Any]) -> Graph | None:
     if owner is None or not all(map(operator.is_, plain, _leaves.get(owner, [0]))):
         return None
     # make_fx must see every use of the leaves, as a later call may pass others.
-    recorder = torch._C._get_dispatch_mode(torch._C._TorchDispatchModeKey.PROXY)
-    return owner if recorder is None else None
+    return None if _is_active(_Mode.PROXY) else owner
+
+
+def _is_active(mode: _Mode) -> bool:
+    return torch._C._get_dispatch_mode(mode) is not None
 
 
 def _unwrapped(leaf: Any) -> Any:
@@ -166,6 +172,9 @@ _pytree.register_pytree_node(
     serialized_type_name="edgefold.Graph",
     flatten_with_keys_fn=_flatten_with_keys,
 )
+if torch.__version__ < (2, 7):  # type: ignore[operator]
+    # Traced programs took their arguments apart by a registry of their own.
+    register_pytree_flatten_spec(Graph, lambda graph, _: _flatten(graph)[0])
 if hasattr(_pytree, "_register_namedtuple"):
     _pytree._register_namedtuple(
         SampledBlock, serialized_type_name="edgefold.SampledBlock"
