@@ -19,6 +19,8 @@ class Calls(TorchDispatchMode):
     def __torch_dispatch__(self, function, types, args=(), kwargs=None):
         if function is torch.ops.edgefold.call.default:
             self.by_name[args[0]] = args[1:]
+        if function is torch.ops.aten.alias.default and not torch.is_tensor(args[0]):
+            return torch.tensor(args[0])  # PyTorch 2.3 does this to a number in jvp.
         return function(*args, **kwargs or {})
 
 

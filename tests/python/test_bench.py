@@ -445,6 +445,7 @@ def test_only_forms_that_might_win_run_on_the_whole_graph(monkeypatch):
 
 
 def test_a_named_peer_is_timed_however_slow_it_is(monkeypatch):
+    monkeypatch.setattr(_contest, "timed", lambda call: ((), call()))
     monkeypatch.setattr(_timing, "_seconds", lambda call: call())
 
     def form(seconds):

@@ -7,6 +7,7 @@ PyTorch takes the device "cpu:0" for the CPU, while the benchmark takes any devi
 import ctypes
 import functools
 import gc
+import importlib.util
 import itertools
 import json
 import os
@@ -32,6 +33,7 @@ from edgefold_bench._peers import cusparse_library, torch_csr
 from stand_in_cusparse import Cusparse
 
 ONE_CELL = ["--ops", "copy_u_sum", "--widths", "3", "--passes", "forward"]
+HAS_PYG = importlib.util.find_spec("torch_geometric") is not None
 
 
 class Event:
@@ -115,7 +117,8 @@ def test_every_op(run, order):
         }
 
     assert set(_suite.OPS) - set(forms("cusparse")) == {"copy_u_max", "edge_softmax"}
-    assert set(forms("pyg-compiled")) == {"copy_u_max"}
+    if HAS_PYG:
+        assert set(forms("pyg-compiled")) == {"copy_u_max"}
     assert forms("torch-csr")["copy_u_max"].startswith("embedding_bag")
 
 
@@ -126,7 +129,7 @@ def test_attention_has_both_passes_and_the_sparse_peers(run):
     assert all(
         x["peers"][p]["form"]
         for x in cells
-        for p in ("cusparse", "torch-csr", "pyg-compiled")
+        for p in ["cusparse", "torch-csr", *["pyg-compiled"] * HAS_PYG]
     )
 
 

@@ -240,7 +240,7 @@ def test_a_seed_that_changes(convert):
 
 
 def test_torch_func_inside(monkeypatch):
-    if hasattr(torch._dynamo.config, "capture_func_transforms"):  # Off in PyTorch 2.3.
+    if torch.__version__ < "2.4":  # It was off by default.
         monkeypatch.setattr(torch._dynamo.config, "capture_func_transforms", True)
     loss = torch.func.grad(
         lambda x: ef.fold("max", GRAPH, (ef.src(x) * ef.dst(x)).sin()).square().sum()

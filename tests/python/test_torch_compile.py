@@ -214,7 +214,7 @@ def test_inference_mode_and_then_training():
 
 
 def test_torch_func_inside(monkeypatch):
-    if hasattr(torch._dynamo.config, "capture_func_transforms"):  # Off in PyTorch 2.3.
+    if torch.__version__ < "2.4":  # It was off by default.
         monkeypatch.setattr(torch._dynamo.config, "capture_func_transforms", True)
     graph = graphs.small().graph
     loss = torch.func.grad(

@@ -5,7 +5,6 @@ import pytest
 import torch
 from torch._subclasses.fake_tensor import FakeTensorMode
 from torch.utils._pytree import tree_map_only
-from torch_geometric import EdgeIndex, Index
 
 import edgefold as ef
 from edgefold import scatter
@@ -180,14 +179,15 @@ def test_a_functional_tensor_shows_writes_to_its_views_and_is_read_only():
 @pytest.mark.parametrize(
     "make",
     [
-        Index,
-        lambda ids: Index(at_offset(ids)),
-        lambda ids: EdgeIndex(torch.stack([ids * 0, ids]))[1],
+        lambda pyg, ids: pyg.Index(ids),
+        lambda pyg, ids: pyg.Index(at_offset(ids)),
+        lambda pyg, ids: pyg.EdgeIndex(torch.stack([ids * 0, ids]))[1],
     ],
 )
 def test_pygs_indices_are_ids(make):
+    pyg = pytest.importorskip("torch_geometric")
     for name, (value, use) in AS_IDS.items():
-        assert_equal(use(make(value)), use(value), name)
+        assert_equal(use(make(pyg, value)), use(value), name)
 
 
 def test_empty_and_expanded_tensors_need_little_memory():
@@ -209,7 +209,10 @@ def test_a_saved_tensor_that_is_freed_before_the_backward_pass():
 DISTRIBUTED = """
 import torch, torch.distributed as dist
 from torch.distributed._functional_collectives import AsyncCollectiveTensor
-from torch.distributed.tensor import DeviceMesh, DTensor, Replicate
+if torch.__version__ >= "2.5":
+    from torch.distributed.tensor import DeviceMesh, DTensor, Replicate
+else:
+    from torch.distributed._tensor import DeviceMesh, DTensor, Replicate
 from torch.testing._internal.distributed.fake_pg import FakeStore
 import edgefold as ef
 
