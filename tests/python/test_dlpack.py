@@ -145,7 +145,7 @@ def test_a_copy_says_that_it_is_one(copy, writeable):
     capsule = array.__dlpack__(max_version=(1, 0), dl_device=(1, 0), copy=copy)
     assert flags_of(capsule) == (IS_COPIED if copy else 0 if writeable else READ_ONLY)
     if np.lib.NumpyVersion(np.__version__) < "2.1.0":
-        return  # It cannot ask for a copy.
+        pytest.skip("the flags are right, but this NumPy cannot ask for a copy")
     taken = np.from_dlpack(array, copy=copy)
     assert_equal(taken, x)
     assert np.shares_memory(taken, x) == (not copy)

@@ -361,7 +361,9 @@ def test_torchscript_and_onnx_raise():
     with pytest.raises((OSError, RuntimeError)):
         torch.jit.script(Sum())
     options = {"dynamo": False} if torch.__version__ >= "2.5" else {}
-    with pytest.raises(RuntimeError, match="unrecognized namespace"):
+    # PyTorch 2.8 does not fill the operator's name into its message.
+    text = "{op_name}" if torch.__version__.startswith("2.8.") else "edgefold"
+    with pytest.raises(torch.onnx.errors.OnnxExporterError, match=text):
         torch.onnx.export(Sum(), (inputs()[1],), io.BytesIO(), **options)
 
 

@@ -15,7 +15,6 @@ import torch
 from torch import Tensor
 from torch._C import _functorch
 from torch._C import _TorchDispatchModeKey as _Mode
-from torch.fx._pytree import register_pytree_flatten_spec
 from torch.utils import _pytree
 
 from edgefold import SampledBlock, empty, synchronize
@@ -174,6 +173,8 @@ _pytree.register_pytree_node(
 )
 if torch.__version__ < (2, 7):  # type: ignore[operator]
     # Traced programs took their arguments apart by a registry of their own.
+    from torch.fx._pytree import register_pytree_flatten_spec
+
     register_pytree_flatten_spec(Graph, lambda graph, _: _flatten(graph)[0])
 if hasattr(_pytree, "_register_namedtuple"):
     _pytree._register_namedtuple(
